@@ -1,0 +1,1 @@
+"""From runs to claims. Nothing here imports torch."""

@@ -1,0 +1,46 @@
+"""The `skcl` command: argument parsing and printing only."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from skcl import __version__
+from skcl.errors import RunFailed, UserError, unknown
+
+# Each command is the function `run` of the module `skcl.cli.<name>`, imported only when it is used.
+COMMANDS = {
+    "official": "Train on the patched ConCutMix code (what run_official.sh calls)",
+    "graph": "Build a language graph from class descriptions",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """A user's mistake gives one message and exit status 2; a run that fails gives status 1."""
+    try:
+        _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (UserError, RunFailed, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, RunFailed) else 2)
+    except KeyboardInterrupt:
+        print("\nStopped. Run the same command again to go on.", file=sys.stderr)
+        sys.exit(130)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        rows = "\n".join(f"  {name:<11} {purpose}" for name, purpose in COMMANDS.items())
+        print(f"usage: skcl COMMAND [options]\n\n{rows}\n\n`skcl COMMAND --help` gives a command's options.")
+    elif arguments[0] == "--version":
+        print(f"skcl {__version__}")
+    elif arguments[0] in COMMANDS:
+        import tyro
+
+        command = import_module(f"skcl.cli.{arguments[0]}").run
+        tyro.cli(command, args=arguments[1:], prog=f"skcl {arguments[0]}", config=(tyro.conf.OmitArgPrefixes,))
+    else:
+        raise unknown("command", arguments[0], COMMANDS)

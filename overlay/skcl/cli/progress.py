@@ -1,0 +1,86 @@
+"""Progress with the time left: a bar on a terminal, plain lines in a log file."""
+
+import time
+from collections import deque
+from types import TracebackType
+from typing import Self
+
+from rich.progress import BarColumn, Progress, TextColumn
+
+from skcl.cli.console import console, duration, say
+from skcl.runs.folder import Metrics
+from skcl.training.listener import Listener
+
+SECONDS_BETWEEN_LINES = 60
+_EPOCHS_TIMED = 5
+
+
+class ProgressDisplay(Listener):
+    """`epochs_to_train` covers every run of the command, so the time left does too."""
+
+    def __init__(self, epochs_to_train: int) -> None:
+        self.epochs_left = epochs_to_train
+        self.label = ""
+        self.epochs_done = self.last_epoch = self.steps_done = self.steps_per_epoch = 0
+        self.durations: deque[float] = deque(maxlen=_EPOCHS_TIMED)
+        self.epoch_began = self.first_step = self.last_line = time.monotonic()
+        self.first_steps_done = 0
+        screen = console()
+        columns = (BarColumn(bar_width=16), TextColumn("{task.description}", markup=False))
+        self.bar = Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
+        self.task = self.bar.add_task("starting", total=None)
+
+    def __enter__(self) -> Self:
+        if not self.bar.disable:
+            self.bar.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if not self.bar.disable:
+            self.bar.stop()
+
+    def note(self, text: str) -> None:
+        say(text)
+
+    def started(self, label: str, epochs_done: int, last_epoch: int, steps_per_epoch: int) -> None:
+        self.label, self.epochs_done, self.last_epoch = label, epochs_done, last_epoch
+        self.steps_done, self.steps_per_epoch = 0, steps_per_epoch
+        self.epoch_began = self.last_line = time.monotonic()
+        say(f"{label}: " + (f"resuming after epoch {epochs_done}" if epochs_done else "starting"))
+
+    def step(self, steps_done: int, loss: float | None) -> None:
+        now = time.monotonic()
+        if not self.steps_done:
+            self.first_step, self.first_steps_done = now, steps_done
+        self.steps_done = steps_done
+        text = f"{self.label}  epoch {self.epochs_done + 1}/{self.last_epoch}  step {steps_done}/{self.steps_per_epoch}"
+        text += ("" if loss is None else f"  loss {loss:.3f}") + self._time_left()
+        done = self.epochs_done + steps_done / self.steps_per_epoch
+        self.bar.update(self.task, description=text, completed=done, total=self.last_epoch)
+        if self.bar.disable and now - self.last_line >= SECONDS_BETWEEN_LINES:
+            self.last_line = now
+            say(text)
+
+    def epoch(self, metrics: Metrics) -> None:
+        now = time.monotonic()
+        self.durations.append(now - self.epoch_began)
+        self.epoch_began = self.last_line = now
+        self.epochs_done, self.steps_done = metrics["epoch"], 0
+        self.epochs_left -= 1
+        changed = f"  edges changed {metrics['edges_changed']:.0f}%" if "edges_changed" in metrics else ""
+        say(
+            f"{self.label}  epoch {self.epochs_done}/{self.last_epoch}  loss {metrics['loss']:.3f}  "
+            f"top-1 {metrics['top1']:.2f}  balanced {metrics['balanced']:.2f}{changed}  "
+            f"{metrics['seconds']:.1f} s{self._time_left()}"
+        )
+
+    def _time_left(self) -> str:
+        if self.durations:
+            # The lower median, because a first epoch includes start-up and compilation.
+            epoch_seconds = sorted(self.durations)[(len(self.durations) - 1) // 2]
+        elif (steps_timed := self.steps_done - self.first_steps_done) > 0:
+            epoch_seconds = (time.monotonic() - self.first_step) / steps_timed * self.steps_per_epoch
+        else:
+            return ""
+        left = epoch_seconds * (self.epochs_left - self.steps_done / self.steps_per_epoch)
+        return f"  {duration(left)} left" if left > 0 else ""

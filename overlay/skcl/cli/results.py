@@ -1,0 +1,64 @@
+"""The table that ends a training command."""
+
+from collections.abc import Sequence
+from statistics import fmean, stdev
+
+from skcl.analysis.paper import paper_runs_like
+from skcl.cli.console import print_table, say
+from skcl.data.loading import BENCHMARKS, BUILT_IN
+from skcl.runs.summary import summarise
+from skcl.training.experiment import Experiment
+
+COLUMNS = {
+    "best": "best*",
+    "last10": "last-10",
+    "balanced": "balanced",
+    "half_a": "half A",
+    "half_b": "half B",
+    "a_at_best_b": "A at B†",
+    "many": "Many",
+    "medium": "Medium",
+    "few": "Few",
+}
+Figures = dict[str, float | None]
+
+
+def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
+    summaries = {seed: summarise(experiment.folder(seed).metrics()) for seed in seeds}
+    rows = [
+        [f"seed {seed}", str(summary.epochs_done), str(summary.best_epoch), *_cells(vars(summary))]
+        for seed, summary in summaries.items()
+    ]
+    lengths = {summary.epochs_done for summary in summaries.values()}
+    if len(seeds) > 1 and len(lengths) == 1:
+        rows += _mean_rows("mean", min(lengths), [vars(summary) for summary in summaries.values()])
+    paper = paper_runs_like(experiment.config(seeds[0]))
+    if paper:
+        rows += _mean_rows("paper", experiment.epochs, paper)
+
+    say(f"\n{experiment.name}@{experiment.epochs} on {experiment.dataset.name}, accuracy in percent")
+    print_table(["", "epochs", "best at", *COLUMNS.values()], rows)
+    say("* Top-1 at the best epoch, which selects on the test set.")
+    say("† Half A at the epoch that is best on half B. The other columns are means over the last ten epochs.")
+    if paper:
+        say(f"paper: the study's own {len(paper)} seeds, with its own descriptions and test halves.")
+    if min(lengths) < experiment.epochs:
+        say(
+            f"Paused before epoch {experiment.epochs}, so these are not final. Run again without --stop-after to go on."
+        )
+    if len(lengths) > 1:
+        say("No mean, because the seeds have trained for different numbers of epochs.")
+    if experiment.dataset.name in BENCHMARKS and experiment.dataset.spec.source not in BUILT_IN:
+        say("This folder has the benchmark's class counts, but its training images need not be the benchmark's.")
+    say(f"Runs: {experiment.folder(seeds[0]).path.parent}")
+
+
+def _cells(figures: Figures) -> list[str]:
+    return ["–" if (value := figures.get(key)) is None else f"{value:.2f}" for key in COLUMNS]
+
+
+def _mean_rows(title: str, epochs: int, runs: Sequence[Figures]) -> list[list[str]]:
+    columns = {key: [value for run in runs if (value := run.get(key)) is not None] for key in COLUMNS}
+    means: Figures = {key: fmean(values) for key, values in columns.items() if values}
+    deviations: Figures = {key: stdev(values) for key, values in columns.items() if len(values) > 1}
+    return [[title, str(epochs), "", *_cells(means)], ["  ± SD", "", "", *_cells(deviations)]]

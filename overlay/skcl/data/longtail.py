@@ -1,0 +1,36 @@
+"""The exponential long-tail cut, and the Many/Medium/Few groups."""
+
+import numpy as np
+
+MANY_ABOVE = 100
+FEW_BELOW = 20
+GROUPS = ("many", "medium", "few")
+
+
+def long_tail_counts(available: np.ndarray, imbalance: float) -> np.ndarray:
+    """Images to keep per class: int [C], falling geometrically from the largest class to 1/`imbalance` of it.
+
+    Classes are ranked by size, then by label, and none can keep more than it has.
+    """
+    classes = len(available)
+    rank = np.argsort(np.argsort(-available, kind="stable"))
+    # Python floats and truncation, as the benchmark's counts were made.
+    profile = [int(int(available.max()) * (1 / imbalance) ** (r / (classes - 1))) for r in rank.tolist()]
+    return np.minimum(profile, available)
+
+
+def draw_subset(labels: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray:
+    """Indices of the kept images, class by class.
+
+    The legacy generator, with one shuffle a class, is what gives the benchmark's own images.
+    """
+    generator = np.random.RandomState(seed)
+    return np.concatenate(
+        [generator.permutation(np.flatnonzero(labels == label))[:count] for label, count in enumerate(counts)]
+    )
+
+
+def class_groups(class_counts: np.ndarray) -> dict[str, np.ndarray]:
+    """A mask bool [C] for each of `GROUPS`."""
+    many, few = class_counts > MANY_ABOVE, class_counts < FEW_BELOW
+    return {"many": many, "medium": ~many & ~few, "few": few}

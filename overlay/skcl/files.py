@@ -1,0 +1,26 @@
+"""Where files go, and how they are replaced without a moment in which they are half written."""
+
+import os
+from pathlib import Path
+
+from skcl.errors import UserError
+
+
+def cache_dir() -> Path:
+    """The folder for downloads and decoded images: `SKCL_CACHE`, or `~/.cache/skcl`."""
+    return Path(os.environ.get("SKCL_CACHE") or Path.home() / ".cache" / "skcl")
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    """Write beside `path` and rename, so that a kill or a full disk leaves the old file whole."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Mend that and run the command again.") from error
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The language graph: descriptions, their embeddings, neighbours and member sets."""

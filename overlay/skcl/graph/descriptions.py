@@ -1,0 +1,67 @@
+"""The descriptions file: columns `name`, `superclass` (optional) and `description`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from skcl.errors import UserError, listing
+from skcl.names import doubled, name_key
+from skcl.tables import read_rows
+
+
+@dataclass(frozen=True)
+class Node:
+    """A class or a superclass."""
+
+    name: str
+    description: str
+    superclass: str | None = None
+
+
+@dataclass(frozen=True)
+class Descriptions:
+    """Either every class names one of `superclasses`, or there are none."""
+
+    classes: tuple[Node, ...]
+    superclasses: tuple[Node, ...] = ()
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        """The classes, then the superclasses: the order of every matrix over the graph."""
+        return self.classes + self.superclasses
+
+
+def read_descriptions(path: Path) -> Descriptions:
+    """A row describes a superclass when other rows name it as theirs and it names none itself.
+
+    A superclass without a row is described by its name.
+    """
+    rows = []
+    for line, cells in read_rows(path, ("name", "description"), ("superclass",)):
+        if not name_key(cells["name"]):
+            raise UserError(f"{path}, line {line}: the name is empty.")
+        if not cells["description"]:
+            raise UserError(f"{path}, line {line}: '{cells['name']}' has no description. Write one sentence.")
+        rows.append(Node(cells["name"], " ".join(cells["description"].split()), cells["superclass"] or None))
+
+    named = {name_key(row.superclass): row.superclass for row in reversed(rows) if row.superclass}
+    described = [row for row in rows if not row.superclass and name_key(row.name) in named]
+    classes = [row for row in rows if row.superclass or name_key(row.name) not in named]
+    if twice := doubled(row.name for row in classes) + doubled(row.name for row in described):
+        raise UserError(f"{path} describes these more than once: {listing(twice)}. Keep one row for each.")
+    if len(classes) < 2:
+        raise UserError(f"{path} describes {len(classes)} classes, and a graph needs at least two.")
+    if named and (orphans := [row.name for row in classes if not row.superclass]):
+        raise UserError(
+            f"{path} gives no superclass for: {listing(orphans)}. Give every class one, or none of them. "
+            "A row that describes a superclass needs a class that names it."
+        )
+
+    superclasses = {key: Node(name, name.replace("_", " ")) for key, name in sorted(named.items())}
+    superclasses |= {name_key(row.name): row for row in described}
+    return Descriptions(
+        tuple(
+            replace(row, superclass=superclasses[name_key(row.superclass)].name) if row.superclass else row
+            for row in classes
+        ),
+        tuple(superclasses.values()),
+    )

@@ -1,0 +1,1 @@
+"""ResNet-32 and its heads."""

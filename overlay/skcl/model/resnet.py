@@ -1,0 +1,49 @@
+"""ResNet-32 for small images (He et al., CVPR 2016, section 4.2), with parameter-free shortcuts."""
+
+from torch import Tensor, nn
+from torch.nn.functional import pad, relu
+
+WIDTHS = (16, 32, 64)
+BLOCKS_PER_STAGE = 5
+
+
+class ConvNorm(nn.Module):
+    """A 3×3 convolution with He's initialisation, then batch normalisation."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+        nn.init.kaiming_normal_(self.conv.weight)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return self.norm(self.conv(maps))
+
+
+class Block(nn.Module):
+    """A residual block. One that widens also halves the resolution, and pads its shortcut with zeros."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.padding = (outputs - inputs) // 2
+        self.first = ConvNorm(inputs, outputs, 2 if self.padding else 1)
+        self.second = ConvNorm(outputs, outputs)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        residual = self.second(relu(self.first(maps)))
+        if self.padding:
+            maps = pad(maps[..., ::2, ::2], (0, 0, 0, 0, self.padding, self.padding))
+        return relu(residual + maps)
+
+
+class ResNet32(nn.Module):
+    """Images [N, 3, S, S] to features [N, 64]."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = [width for width in WIDTHS for _ in range(BLOCKS_PER_STAGE)]
+        self.stem = ConvNorm(3, widths[0])
+        self.blocks = nn.Sequential(*map(Block, [widths[0], *widths], widths))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.blocks(relu(self.stem(images))).mean(dim=(2, 3))

@@ -1,0 +1,102 @@
+"""Reading a run folder."""
+
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skcl.errors import UserError
+from skcl.runs.config import RunConfig, load_config
+
+# One line of `metrics.jsonl`. `epoch` counts the epochs done, from 1.
+Metrics = dict[str, Any]
+SCORES = ("top1", "balanced", "half_a", "half_b", "many", "medium", "few")
+_REQUIRED = frozenset({"epoch", "loss", "seconds", *SCORES})
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """The test set after `epoch` epochs. Each array is [N]; labels index the config's class names."""
+
+    epoch: int
+    labels: np.ndarray
+    predictions: np.ndarray
+    in_half_b: np.ndarray
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """Each reader raises `UserError` on a damaged file."""
+
+    path: Path
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.json"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def predictions_file(self) -> Path:
+        return self.path / "predictions.npz"
+
+    @property
+    def checkpoint_file(self) -> Path:
+        return self.path / "checkpoint.pt"
+
+    @property
+    def graph_file(self) -> Path:
+        return self.path / "graph.json"
+
+    @property
+    def lock_file(self) -> Path:
+        return self.path / ".lock"
+
+    def config(self) -> RunConfig:
+        return load_config(self.config_file)
+
+    def metrics(self) -> list[Metrics]:
+        """The epochs done. A last line that a kill left half written is not one of them."""
+        if not self.metrics_file.exists():
+            return []
+        *lines, last = self.metrics_file.read_bytes().split(b"\n")
+        rows = [_parse(line) for line in lines if line.strip()]
+        if (unterminated := _parse(last)) is not None:
+            rows.append(unterminated)
+        for number, row in enumerate(rows, start=1):
+            if row is None or row["epoch"] != number:
+                raise UserError(
+                    f"{self.metrics_file} is damaged where epoch {number} should be. "
+                    "Run its training command again, which restores it from the checkpoint."
+                )
+        return [row for row in rows if row]
+
+    def predictions(self) -> Predictions:
+        try:
+            with self.predictions_file.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                return Predictions(int(stored["epoch"]), stored["labels"], stored["predictions"], stored["in_half_b"])
+        except FileNotFoundError as error:
+            raise UserError(f"{self.path} has no test predictions. Train it for at least one epoch.") from error
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise UserError(
+                f"{self.predictions_file} is damaged. Run its training command again, which restores it."
+            ) from error
+
+
+def find_runs(root: Path) -> list[RunFolder]:
+    """Every folder at or below `root` that holds a run's config or metrics."""
+    folders = {path.parent for name in ("config.json", "metrics.jsonl") for path in root.rglob(name)}
+    return [RunFolder(folder) for folder in sorted(folders)]
+
+
+def _parse(line: bytes) -> Metrics | None:
+    try:
+        row = json.loads(line)
+    except ValueError:
+        return None
+    return row if isinstance(row, dict) and row.keys() >= _REQUIRED else None

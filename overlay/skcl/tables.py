@@ -1,0 +1,74 @@
+"""The one reader of users' CSV files, as people and spreadsheets save them."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from skcl.errors import UserError
+from skcl.names import name_key
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_LINES = 50
+
+
+def read_rows(
+    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield (line number, cells by column) for each row that is not empty.
+
+    The header is the first line that names every required column, in any order and letter case and
+    with any of `SEPARATORS`; a title above it is passed over. Cells are stripped. An optional column
+    that is absent reads as empty.
+    """
+    end = 0
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            above, separator, header = _find_header(path, file, required)
+            keys = {column: name_key(column) for column in (*required, *optional)}
+            if twice := [column for column, key in keys.items() if header.count(key) > 1]:
+                raise UserError(f"{path} has the column '{twice[0]}' twice. Remove or rename one.")
+            positions = {column: header.index(key) for column, key in keys.items() if key in header}
+            absent = {column: "" for column in keys if column not in positions}
+            # Strict, because a quote that is never closed would swallow the rows below it.
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+            end = above
+            for raw in reader:
+                line, end = end + 1, above + reader.line_num
+                cells = [cell.strip() for cell in raw]
+                if not any(cells) or _repeats(header, cells):
+                    continue
+                if any(cells[len(header) :]):
+                    raise UserError(
+                        f"{path}, line {line}: more cells than the header has columns. "
+                        f"Put double quotes around text that contains {separator!r}."
+                    )
+                cells += [""] * (len(header) - len(cells))
+                yield line, absent | {column: cells[index] for column, index in positions.items()}
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not text in UTF-8. Save it as 'CSV UTF-8'.") from error
+    except csv.Error as error:
+        raise UserError(f"{path}, line {end + 1}: {error}. Check the double quotes in that row.") from error
+
+
+def _find_header(path: Path, lines: Iterator[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    wanted = {name_key(column) for column in required}
+    closest: set[str] = set()
+    for number, line in enumerate(islice(lines, HEADER_WITHIN_LINES), start=1):
+        for separator in SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            header = [name_key(cell) for cell in cells]
+            if wanted <= set(header):
+                return number, separator, header
+            closest = max(closest, wanted & set(header), key=len)
+    missing = [column for column in required if name_key(column) not in closest]
+    raise UserError(
+        f"{path} has no column named {', '.join(missing)}. It needs a header row with: {', '.join(required)}."
+    )
+
+
+def _repeats(header: list[str], cells: list[str]) -> bool:
+    """Whether the row is the header again, as when two files were joined."""
+    return len(cells) == len(header) and all(name_key(a) == b for a, b in zip(cells, header, strict=True))

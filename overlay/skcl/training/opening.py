@@ -1,0 +1,65 @@
+"""Claiming a run's folder for training, so that other settings never overwrite or join an existing run."""
+
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.metadata import version
+
+from skcl import __version__
+from skcl.errors import UserError, listing
+from skcl.graph.storage import save_graph
+from skcl.runs.config import save_config
+from skcl.runs.folder import RunFolder
+from skcl.runs.lock import holding
+from skcl.training.experiment import Experiment
+
+
+def check_folder(experiment: Experiment, seed: int) -> None:
+    """Refuse a folder that holds anything but this very run."""
+    folder, wanted = experiment.folder(seed), experiment.config(seed)
+    remedy = "Give this one another --name or --out."
+    if not folder.config_file.exists():
+        if folder.metrics_file.exists() or folder.checkpoint_file.exists():
+            raise UserError(f"{folder.path} holds a run without its {folder.config_file.name}. {remedy}")
+        return
+    stored = folder.config()
+    differences = stored.differences(wanted) | ({} if stored.seed == seed else {"seed": (stored.seed, seed)})
+    if differences:
+        changed = listing(f"{key} ({old} there, {new} now)" for key, (old, new) in differences.items())
+        raise UserError(f"{folder.path} holds a run that differs in {changed}. {remedy}")
+
+
+def is_complete(folder: RunFolder, epochs: int) -> bool:
+    """Whether the folder holds `epochs` epochs or more, and nothing that its checkpoint should restore."""
+    try:
+        done = len(folder.metrics())
+        return done >= epochs and (not folder.checkpoint_file.exists() or folder.predictions().epoch == done)
+    except UserError:
+        return False
+
+
+def last_epoch(epochs: int, stop_after: int | None) -> int:
+    """The epoch after which training ends or pauses."""
+    if stop_after is not None and stop_after < 1:
+        raise UserError(f"--stop-after must be 1 or more; got {stop_after}.")
+    return min(epochs, stop_after or epochs)
+
+
+@contextmanager
+def opened(experiment: Experiment, seed: int, environment: Mapping[str, str]) -> Iterator[RunFolder]:
+    """Hold the run's lock, with its config and graph in place. `environment` is added to the record of a new run."""
+    folder, config = experiment.folder(seed), experiment.config(seed)
+    try:
+        folder.path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot create {folder.path}: {error.strerror}. Choose another --out.") from error
+    with holding(folder):
+        check_folder(experiment, seed)
+        if experiment.graph:
+            save_graph(experiment.graph, folder.graph_file)
+        if not folder.config_file.exists():
+            versions = {name: version(name) for name in ("torch", "torchvision", "numpy", "pillow")}
+            record = {"skcl": __version__, "python": platform.python_version(), **versions, **environment}
+            save_config(replace(config, environment=record), folder.config_file)
+        yield folder

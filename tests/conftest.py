@@ -1,0 +1,44 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+
+from skcl.cli import main
+from tests.support import UPSTREAM
+
+
+def pytest_collection_modifyitems(items):
+    if not (UPSTREAM / "main.py").exists():
+        skip = pytest.mark.skip(reason="needs upstream/: run `bash setup_upstream.sh` first")
+        for item in items:
+            if item.get_closest_marker("upstream"):
+                item.add_marker(skip)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """No test reads or fills the user's cache."""
+    os.environ["SKCL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def skcl(capsys):
+    """Run an `skcl` command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return Outcome(status, *capsys.readouterr())
+
+    return run
