@@ -12,6 +12,9 @@ from skcl.errors import RunFailed, UserError, unknown
 COMMANDS = {
     "official": "Train on the patched ConCutMix code (what run_official.sh calls)",
     "graph": "Build a language graph from class descriptions",
+    "compare": "Say whether two variants differ beyond seed noise",
+    "report": "Write a page of findings, tables and figures",
+    "redundancy": "Measure how much of a graph a model already knows",
 }
 
 

@@ -3,6 +3,7 @@
 import http.client
 import tarfile
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -50,5 +51,8 @@ def download_cifar(family: str) -> Images:
             f"Cannot get {source.filename} from {source.url} ({error}).{found} To use a local copy, "
             f"save it as {archive}, or pass a folder of images with --data FOLDER."
         ) from error
-    splits = (Split(np.ascontiguousarray(part.data), np.array(part.targets, np.int64)) for part in (train, test))
-    return Images(tuple(train.classes), *splits)
+    return Images(tuple(train.classes), _split(train), _split(test))
+
+
+def _split(part: Any) -> Split:
+    return Split(np.ascontiguousarray(part.data), np.array(part.targets, np.int64))

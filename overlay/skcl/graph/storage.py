@@ -76,7 +76,7 @@ def _check(graph: Graph) -> None:
         raise ValueError("fewer than two classes")
     if twice := doubled(graph.class_names):
         raise ValueError(f"doubled classes {listing(twice)}")
-    if {node.superclass for node in graph.descriptions.classes} != (set(graph.superclass_names) or {None}):
+    if {node.superclass or "" for node in graph.descriptions.classes} != (set(graph.superclass_names) or {""}):
         raise ValueError("the classes do not name the listed superclasses")
     with np.errstate(invalid="ignore"):
         if not np.isfinite(graph.similarity).all():

@@ -75,7 +75,9 @@ class Experiment:
     def config(self, seed: int) -> RunConfig:
         if not 0 <= seed <= MAX_SEED:
             raise UserError(f"A seed must be from 0 to {MAX_SEED}; got {seed}.")
-        graph = self.graph and GraphRecord(self.request.graph or "shipped", self.graph.encoder, self.graph.fingerprint)
+        graph = None
+        if self.graph:
+            graph = GraphRecord(self.request.graph or "shipped", self.graph.encoder, self.graph.fingerprint)
         return RunConfig(
             engine=self.request.engine,
             recipe=self.variant.recipe,

@@ -62,4 +62,7 @@ def opened(experiment: Experiment, seed: int, environment: Mapping[str, str]) ->
             versions = {name: version(name) for name in ("torch", "torchvision", "numpy", "pillow")}
             record = {"skcl": __version__, "python": platform.python_version(), **versions, **environment}
             save_config(replace(config, environment=record), folder.config_file)
+        elif (stored := folder.config()).data.spec != config.data.spec:
+            # The same images have moved, and the config is how other processes find them.
+            save_config(replace(stored, data=config.data), folder.config_file)
         yield folder

@@ -1,0 +1,1 @@
+"""The patch series and the checkout that it is applied to. Standard library only: it runs before any install."""

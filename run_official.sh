@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Trains on the patched ConCutMix code: bash run_official.sh VARIANT EPOCHS [run options]. See --help.
+set -euo pipefail
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+# shellcheck source=scripts/environment.sh
+source "$ROOT/scripts/environment.sh"
+
+if ! "$ENVIRONMENT_PYTHON" -c 'import tyro' 2>/dev/null; then
+  fail "The requirements are not installed in $ENVIRONMENT. Run \`bash setup_upstream.sh\` first."
+fi
+SKCL_PROJECT=$ROOT exec "$ENVIRONMENT_PYTHON" -P -m skcl official "$@"
