@@ -1,6 +1,7 @@
 """The one reader of users' CSV files, as people and spreadsheets save them."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -25,7 +26,7 @@ def read_rows(
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             above, separator, header = _find_header(path, file, required)
-            keys = {column: name_key(column) for column in (*required, *optional)}
+            keys = {column: column_key(column) for column in (*required, *optional)}
             if twice := [column for column, key in keys.items() if header.count(key) > 1]:
                 raise UserError(f"{path} has the column '{twice[0]}' twice. Remove or rename one.")
             positions = {column: header.index(key) for column, key in keys.items() if key in header}
@@ -53,17 +54,30 @@ def read_rows(
         raise UserError(f"{path}, line {end + 1}: {error}. Check the double quotes in that row.") from error
 
 
+def column_key(text: str) -> str:
+    """The form in which headings are compared: `Last-10`, `last 10` and `last10` are one column."""
+    return name_key(text).replace(" ", "")
+
+
+def whole_number(text: str, column: str, where: str) -> int:
+    """A cell as a count. Spreadsheets and pandas may have saved 300 as `300.0`."""
+    # Three decimals could as well be thousands: 1.000.
+    if match := re.fullmatch(r"\+?(\d{1,18})(?:[.,]00?)?", text):
+        return int(match[1])
+    raise UserError(f"{where}: {column} is {text!r}. Give a whole number, in digits alone.")
+
+
 def _find_header(path: Path, lines: Iterator[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    wanted = {name_key(column) for column in required}
+    wanted = {column_key(column) for column in required}
     closest: set[str] = set()
     for number, line in enumerate(islice(lines, HEADER_WITHIN_LINES), start=1):
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            header = [name_key(cell) for cell in cells]
+            header = [column_key(cell) for cell in cells]
             if wanted <= set(header):
                 return number, separator, header
             closest = max(closest, wanted & set(header), key=len)
-    missing = [column for column in required if name_key(column) not in closest]
+    missing = [column for column in required if column_key(column) not in closest]
     raise UserError(
         f"{path} has no column named {', '.join(missing)}. It needs a header row with: {', '.join(required)}."
     )
@@ -71,4 +85,4 @@ def _find_header(path: Path, lines: Iterator[str], required: Sequence[str]) -> t
 
 def _repeats(header: list[str], cells: list[str]) -> bool:
     """Whether the row is the header again, as when two files were joined."""
-    return len(cells) == len(header) and all(name_key(a) == b for a, b in zip(cells, header, strict=True))
+    return len(cells) == len(header) and all(column_key(a) == b for a, b in zip(cells, header, strict=True))

@@ -2,27 +2,32 @@
 
 from pathlib import Path
 
+from skcl.analysis.arms import PAPER, Arm
+from skcl.analysis.score_table import read_score_table
 from skcl.runs.config import RunConfig
-from skcl.tables import read_rows
 
 PAPER_TABLE = Path(__file__).with_name("paper_per_seed.csv")
-_FIGURES = ("best", "last10", "half_a", "half_b", "many", "medium", "few")
+PAPER_CREDIT = (
+    "These are the figures of “Where Does the Semantic Gain Come From? A Reproduction and Extension of Semantic "
+    "Knowledge-driven Contrastive Learning for Long-Tailed Recognition”, Tables 5 and 6. skcl did not measure them."
+)
 # These change how a run is executed, and not what is trained.
-_EXECUTION = {"workers", "compile", "precision"}
+EXECUTION = ("workers", "compile", "precision")
+_FIGURES = ("best", "last10", "half_a", "half_b", "many", "medium", "few")
+
+
+def paper_arms() -> list[Arm]:
+    return read_score_table(PAPER_TABLE, PAPER)
 
 
 def paper_runs_like(config: RunConfig) -> list[dict[str, float | None]]:
     """The figures of each of the paper's seeds, if this run's variant, data and epochs are the paper's."""
-    if set(config.changes) - _EXECUTION or (config.graph and config.graph.source != "shipped"):
+    if set(config.changes).difference(EXECUTION) or (config.graph and config.graph.source != "shipped"):
         return []
-    wanted = {
-        "recipe": config.recipe,
-        "variant": config.variant,
-        "dataset": config.data.name,
-        "epochs": str(config.epochs),
-    }
+    wanted = (config.recipe, config.variant, config.data.name, config.epochs)
     return [
-        {key: float(row[key]) if row[key] else None for key in _FIGURES}
-        for _, row in read_rows(PAPER_TABLE, (*wanted, *_FIGURES))
-        if wanted.items() <= row.items()
+        {key: run.scores.get(key) for key in _FIGURES}
+        for arm in paper_arms()
+        if (arm.context.recipe, arm.variant, arm.context.dataset, arm.epochs) == wanted
+        for run in arm.runs.values()
     ]

@@ -1,0 +1,130 @@
+"""Results as the analysis sees them. An arm is the seeds of one experiment, and only its runs are ever averaged."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from skcl.errors import unknown
+from skcl.runs.config import RunConfig
+from skcl.tables import column_key
+
+# The selection rules of `skcl.runs.summary`, by their names in a sentence.
+METRICS = {
+    "last10": "last-10 mean",
+    "best": "best epoch",
+    "balanced": "balanced accuracy",
+    "half_a": "half A",
+    "half_b": "half B",
+    "a_at_best_b": "half A at the epoch chosen on B",
+    "many": "Many",
+    "medium": "Medium",
+    "few": "Few",
+}
+HELD_OUT_METRICS = ("half_a", "a_at_best_b")
+# Every source but these two is a CSV file, and goes by that file's name.
+RUN_FOLDERS, PAPER = "runs", "paper"
+
+
+@dataclass(frozen=True)
+class Context:
+    """What arms share when they meet like for like. What a CSV file does not record is empty."""
+
+    source: str
+    dataset: str
+    recipe: str
+    engine: str = ""
+    data_fingerprint: str = ""
+    batch_size: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`scores` are in percent, by metric. `curve` is top-1 by epoch, and `by_class` the last accuracy of each class."""
+
+    where: str
+    seed: int
+    scores: dict[str, float]
+    name: str = ""
+    curve: np.ndarray | None = None
+    by_class: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A run, or a part of one, that no figure counts."""
+
+    state: Literal["missing", "unfinished", "damaged", "duplicate"]
+    where: str
+    detail: str
+
+
+@dataclass(eq=False)
+class Arm:
+    """`label` is `name`, followed by what tells this arm from others of that name.
+
+    `runs` holds the finished runs by seed, and `left_out` says why other seeds are not among them.
+    `used_half_b` marks training that saw the test set's half B.
+    """
+
+    context: Context
+    variant: str
+    name: str
+    label: str
+    epochs: int
+    config: RunConfig | None = None
+    used_half_b: bool = False
+    runs: dict[int, Run] = field(default_factory=dict)
+    unfinished: list[Run] = field(default_factory=list)
+    left_out: list[tuple[int, Problem]] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"{self.label}@{self.epochs}"
+
+    def by_seed(self, metric: str) -> dict[int, float]:
+        return {seed: run.scores[metric] for seed, run in sorted(self.runs.items()) if metric in run.scores}
+
+    def values(self, metric: str) -> list[float]:
+        return list(self.by_seed(metric).values())
+
+
+@dataclass
+class Results:
+    """`strays` are the problems that belong to no arm, such as a run whose config cannot be read."""
+
+    arms: list[Arm] = field(default_factory=list)
+    strays: list[Problem] = field(default_factory=list)
+
+
+def find_metric(text: str) -> str:
+    """`Last-10` is `last10`, and `half A` is `half_a`."""
+    for metric in METRICS:
+        if column_key(metric) == column_key(text):
+            return metric
+    raise unknown("metric", text, METRICS)
+
+
+def context_titles(contexts: Iterable[Context], brief: bool = False) -> dict[Context, str]:
+    """A distinct title for each context of one source. `brief` leaves out a recipe or engine that all share."""
+    distinct = list(dict.fromkeys(contexts))
+
+    def varies(part: str) -> bool:
+        return len({getattr(context, part) for context in distinct}) > 1
+
+    def title(context: Context) -> str:
+        parts = [context.dataset or "unnamed data"]
+        for part in ("recipe", "engine"):
+            if getattr(context, part) and (varies(part) or not brief):
+                parts.append(f"{getattr(context, part)} {part}")
+        if context.batch_size and varies("batch_size"):
+            parts.append(f"batch {context.batch_size}")
+        return ", ".join(parts)
+
+    titles = {context: title(context) for context in distinct}
+    uses = Counter(titles.values())
+    return {
+        context: f"{text}, images {context.data_fingerprint[:8]}" if uses[text] > 1 else text
+        for context, text in titles.items()
+    }

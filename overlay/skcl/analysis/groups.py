@@ -1,0 +1,125 @@
+"""Arms that meet like for like: each against their baseline, and the cost of choosing among them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from skcl.analysis.arms import Arm, Context, Problem, context_titles
+from skcl.analysis.comparison import Comparison, paired
+from skcl.analysis.stats import ALPHA, holm
+from skcl.errors import listing
+from skcl.recipes import VARIANTS
+
+# A recipe's first variant is its baseline.
+_BASELINES = {row.recipe: row.name for row in reversed(VARIANTS)}
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A variant against the baseline. `adjusted_p` is Holm's, over the variants of its group."""
+
+    comparison: Comparison
+    adjusted_p: float | None
+
+    @property
+    def resolved(self) -> bool:
+        return self.adjusted_p is not None and self.adjusted_p < ALPHA
+
+    @property
+    def verdict(self) -> str:
+        result = self.comparison.estimate
+        if result.p is None:
+            return "one seed" if result.n == 1 else "no spread"
+        if self.resolved:
+            return "better" if result.mean > 0 else "worse"
+        return "within noise after Holm" if result.p < ALPHA else "within noise"
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The arms of one context and length: the baseline, then the rest from the highest `metric` down."""
+
+    context: Context
+    epochs: int
+    title: str
+    metric: str
+    arms: Sequence[Arm]
+    baseline: Arm | None
+    contrasts: Sequence[Contrast]
+
+    @property
+    def finished(self) -> list[Arm]:
+        return [arm for arm in self.arms if arm.runs]
+
+    @property
+    def size(self) -> int:
+        return sum(len(arm.runs) for arm in self.arms)
+
+    def variant(self, name: str) -> Arm | None:
+        """The unchanged variant of that name; of several, the one with the most seeds."""
+        named = (arm for arm in self.finished if arm.name == arm.variant == name)
+        return max(named, key=lambda arm: len(arm.runs), default=None)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The variant that leads on half B, and its gain over the baseline there and on the held-out half A."""
+
+    candidates: int
+    on_b: Comparison
+    on_a: Comparison
+    by_best: Comparison | None
+
+
+def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None) -> list[Group]:
+    """The groups of one source, the largest first. `baseline` replaces the recipe's wherever a group has it."""
+    members = defaultdict(list)
+    for arm in arms:
+        members[arm.context, arm.epochs].append(arm)
+    titles = context_titles(arm.context for arm in arms)
+    groups = []
+    for (context, epochs), found in members.items():
+        reference = _baseline([arm for arm in found if arm.runs], context.recipe, baseline)
+        others = [arm for arm in found if arm is not reference]
+        others.sort(key=lambda arm: (-fmean(arm.values(metric) or [-1]), arm.label))
+        comparisons = [c for arm in others if reference and (c := paired(arm, reference, metric))]
+        contrasts = list(map(Contrast, comparisons, holm([c.estimate.p for c in comparisons])))
+        title = f"{titles[context]}, {epochs} epoch{'s' * (epochs != 1)}"
+        ordered = [reference, *others] if reference else others
+        groups.append(Group(context, epochs, title, metric, ordered, reference, contrasts))
+    return sorted(groups, key=lambda group: (-group.size, group.title))
+
+
+def _baseline(arms: Sequence[Arm], recipe: str, asked: str | None) -> Arm | None:
+    named = [arm for arm in arms if asked and asked.casefold() in (arm.name.casefold(), arm.label.casefold())]
+    for variant in [_BASELINES[recipe]] if recipe in _BASELINES else ["baseline", "bcl", "concutmix"]:
+        named = named or [arm for arm in arms if arm.variant.casefold() == variant]
+    # The least changed one: `bcl` before `bcl+cutout=0`.
+    return min(named, key=lambda arm: (len(arm.config.changes) if arm.config else 0, -len(arm.runs)), default=None)
+
+
+def missing_seeds(group: Group) -> list[Problem]:
+    """The seeds that an arm lacks and another of its group has."""
+    started = {arm: arm.runs.keys() | {seed for seed, _ in arm.left_out} for arm in group.arms}
+    every = set().union(*started.values())
+    return [
+        Problem("missing", f"{arm.label} on {group.title}", f"Other variants have these seeds: {listing(lacking)}.")
+        for arm, seeds in started.items()
+        if (lacking := sorted(every - seeds))
+    ]
+
+
+def choose_variant(group: Group) -> Choice | None:
+    """None unless two or more variants meet the baseline on both halves."""
+    if group.baseline is None or group.baseline.used_half_b:
+        return None
+    # Training that saw half B would win there for the wrong reason.
+    arms = [c.comparison.a for c in group.contrasts if not c.comparison.a.used_half_b]
+    halves = [(paired(arm, group.baseline, "half_b"), paired(arm, group.baseline, "half_a")) for arm in arms]
+    candidates = [(on_b, on_a) for on_b, on_a in halves if on_b and on_a]
+    if len(candidates) < 2:
+        return None
+    on_b, on_a = max(candidates, key=lambda pair: pair[0].estimate.mean)
+    bests = [c for arm in arms if (c := paired(arm, group.baseline, "best"))]
+    return Choice(len(candidates), on_b, on_a, max(bests, key=lambda c: c.estimate.mean, default=None))

@@ -1,0 +1,48 @@
+"""Numbers as they are printed, and users' text made harmless for each medium."""
+
+import re
+import unicodedata
+
+_LATEX = {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
+    ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}", "`": r"\texttt{\char18}",
+    "±": r"$\pm$", "−": "$-$", "→": r"$\rightarrow$", "–": "--", "“": "``", "”": "''",
+    # After a row's `\\`, LaTeX would read these as its options.
+    "[": "{[}", "]": "{]}", "*": "{*}",
+    **{character: "\\" + character for character in "&%$#_{}"},
+}  # fmt: skip
+
+
+def signed(value: float) -> str:
+    return f"{value:+z.2f}".replace("-", "−")
+
+
+def interval(bounds: tuple[float, float]) -> str:
+    return f"{signed(bounds[0])} to {signed(bounds[1])}"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """One line without control characters, which would steer a terminal or break a row."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
+
+
+def for_markdown(text: str) -> str:
+    # An underscore inside a word is no emphasis, and most variants have one.
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def for_latex(text: str) -> str:
+    unjoined = re.split(r"(?<=-)(?=-)", printable(text))
+    return "{}".join("".join(_LATEX.get(character, character) for character in part) for part in unjoined)
+
+
+def for_spreadsheet(text: str) -> str:
+    """A leading apostrophe keeps `=1+1` from being run as a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

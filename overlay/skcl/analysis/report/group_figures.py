@@ -1,0 +1,161 @@
+"""The figures of one group: its contrasts, learning curves, Many/Medium/Few, and accuracy against class size."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from skcl.analysis.arms import METRICS, Arm
+from skcl.analysis.groups import Group
+from skcl.analysis.output.plot import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Plot, plot, plot_label
+from skcl.analysis.published import published_curves
+from skcl.analysis.report.marks import MOST_ROWS, WIDTH, Effect, draw_forest, forest_height, shortened
+from skcl.data.longtail import FEW_BELOW, GROUPS, MANY_ABOVE
+
+_COLOURS = (INK, BLUE, ORANGE, GREEN, PINK, SKY, RED)
+_SIZE_BINS = 8
+
+
+def contrast_figure(group: Group, name: str) -> Plot | None:
+    if group.baseline is None or not (shown := group.contrasts[:MOST_ROWS]):
+        return None
+    effects = []
+    for contrast in shown:
+        found = contrast.comparison
+        label = plot_label(found.a.label) + ("" if found.metric == group.metric else " (half A)")
+        seeds = [a - b for a, b in found.pairs.values()]
+        effects.append(
+            Effect(label, found.estimate.mean, found.estimate.ci95, ORANGE if contrast.resolved else BLUE, seeds)
+        )
+    axis = f"Difference from {plot_label(group.baseline.label)} (points, {METRICS[group.metric]})"
+
+    def draw(figure: Figure) -> None:
+        axes = figure.add_subplot()
+        draw_forest(axes, effects)
+        axes.set_xlabel(axis)
+
+    caption = (
+        "Mean difference with its 95% interval; open circles are single seeds. Orange marks any that is beyond "
+        "seed noise after Holm's correction." + shortened(len(shown), len(group.contrasts), "variants")
+    )
+    inches = (WIDTH, forest_height(len(shown)) - 0.3)
+    return plot(f"{name}-contrasts", f"Against {group.baseline.label}", caption, inches, draw)
+
+
+def class_group_figure(group: Group, name: str) -> Plot | None:
+    parts = [part for part in GROUPS if any(arm.values(part) for arm in group.arms)]
+    arms = [arm for arm in group.arms if any(arm.values(part) for part in parts)]
+    if not (shown := arms[:MOST_ROWS]):
+        return None
+
+    def draw(figure: Figure) -> None:
+        for axes, part in zip(figure.subplots(1, len(parts), sharey=True, squeeze=False)[0], parts, strict=True):
+            effects = []
+            for arm in shown:
+                values, colour = arm.values(part), INK if arm is group.baseline else BLUE
+                effects.append(Effect(plot_label(arm.label), fmean(values or [np.nan]), None, colour, values))
+                if arm is group.baseline and values:
+                    axes.axvline(fmean(values), color=GREY, linewidth=0.8, zorder=1)
+            draw_forest(axes, effects, zero=False)
+            axes.set(title=METRICS[part], xlabel="Accuracy (%)")
+
+    caption = (
+        f"Last-10 mean over seeds (filled) and of each seed (open). Many is more than {MANY_ABOVE} training images, "
+        f"and Few is fewer than {FEW_BELOW}. Each panel has its own scale."
+    ) + shortened(len(shown), len(arms), "variants")
+    return plot(f"{name}-groups", "Many, Medium and Few", caption, (WIDTH, forest_height(len(shown))), draw)
+
+
+def curve_figure(group: Group, name: str) -> Plot | None:
+    def curves(arm: Arm) -> list[np.ndarray]:
+        return [run.curve for run in arm.runs.values() if run.curve is not None]
+
+    arms = [arm for arm in group.arms if curves(arm) or arm.unfinished]
+    if not (shown := arms[: len(_COLOURS)]):
+        return None
+    logs = published_curves(group.context.dataset, group.context.recipe, group.epochs)
+    # The differences that matter are a point wide, and come after the last drop in the learning rate.
+    zoomed = group.epochs >= 40 and group.size > 0
+    windows = [0, group.epochs * 4 // 5] if zoomed else [0]
+
+    def draw(figure: Figure) -> None:
+        row = figure.subplots(1, len(windows), squeeze=False, width_ratios=[3, 2][: len(windows)])[0]
+        for axes, start in zip(row, windows, strict=True):
+
+            def line(values: Sequence[float] | np.ndarray, start: int = start) -> tuple[np.ndarray, np.ndarray]:
+                return np.arange(1, len(values) + 1)[start:], np.asarray(values)[start:]
+
+            marker = "." if group.epochs <= 20 else ""
+            for log in logs:
+                axes.plot(*line(log), "--", color=GREY, linewidth=0.9)
+            for arm, colour in zip(shown, _COLOURS, strict=False):
+                if seeds := curves(arm):
+                    epochs, mean = line(np.mean(seeds, axis=0))
+                    axes.plot(epochs, mean, color=colour, linewidth=1.2, marker=marker)
+                    low, high = np.min(seeds, axis=0)[start:], np.max(seeds, axis=0)[start:]
+                    axes.fill_between(epochs, low, high, color=colour, alpha=0.12, linewidth=0)
+                for curve in (run.curve for run in arm.unfinished if run.curve is not None):
+                    axes.plot(*line(curve), ":", color=colour, linewidth=1.1, marker="." if len(curve) <= 20 else "")
+            axes.set(xlabel="Epoch", title="The last fifth" if start else "")
+            axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+            axes.grid(axis="y")
+        row[0].set_ylabel("Top-1 accuracy (%)")
+        extra = {"ConCutMix's published logs, best so far": Line2D([], [], color=GREY, linestyle="--")} if logs else {}
+        _legend(figure, shown, _COLOURS, extra)
+
+    caption = "Test accuracy: the mean over finished seeds, and their range."
+    if any(arm.unfinished for arm in shown):
+        caption += " Dotted lines are unfinished runs."
+    caption += shortened(len(shown), len(arms), "variants")
+    return plot(f"{name}-curves", "Learning curves", caption, (WIDTH, 3.6), draw)
+
+
+def class_size_figure(group: Group, name: str) -> Plot | None:
+    def accuracies(arm: Arm) -> list[np.ndarray]:
+        return [run.by_class for run in arm.runs.values() if run.by_class is not None]
+
+    # The same arms in the same colours as the learning curves.
+    shown = {arm: colour for arm, colour in zip(group.arms, _COLOURS, strict=False) if accuracies(arm)}
+    if not shown:
+        return None
+
+    def draw(figure: Figure) -> None:
+        axes = figure.add_subplot()
+        for arm, colour in shown.items():
+            assert arm.config is not None
+            by_class = np.mean(accuracies(arm), axis=0)
+            tested = ~np.isnan(by_class)
+            sizes, by_class = np.array(arm.config.data.class_counts)[tested], by_class[tested]
+            axes.plot(sizes, by_class, ".", color=colour, alpha=0.35, markersize=4, markeredgewidth=0)
+            bins = np.digitize(sizes, np.geomspace(max(1, sizes.min()), sizes.max() + 1, _SIZE_BINS + 1))
+            means = [(sizes[bins == index].mean(), by_class[bins == index].mean()) for index in np.unique(bins)]
+            axes.plot(*zip(*means, strict=True), "o-", color=colour, linewidth=1.3, markersize=3)
+        for border in (FEW_BELOW, MANY_ABOVE):
+            if sizes.min() < border < sizes.max():
+                axes.axvline(border, color=GREY, linewidth=0.8, linestyle=":")
+        axes.set(xscale="log", ylim=(-3, 103), xlabel="Training images in the class", ylabel="Accuracy (%)")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.grid(axis="y")
+        _legend(figure, list(shown), list(shown.values()), {})
+
+    caption = (
+        "After the last epoch, averaged over seeds. Dots are classes, and lines join the means of classes of like "
+        "size. Any dotted lines part Few, Medium and Many." + shortened(len(shown), len(group.finished), "variants")
+    )
+    return plot(f"{name}-class-size", "Accuracy against class size", caption, (WIDTH, 3.6), draw)
+
+
+def _legend(figure: Figure, arms: Sequence[Arm], colours: Sequence[str], extra: dict[str, Line2D]) -> None:
+    handles: list[Artist] = [Line2D([], [], color=colour) for colour in colours[: len(arms)]]
+    labels = [plot_label(arm.label) for arm in arms] + list(extra)
+    columns = 4 if max(map(len, labels)) < 22 else 2
+    # Some versions of matplotlib leave out a label that starts with an underscore.
+    figure.legend(
+        [*handles, *extra.values()], [f" {label}" for label in labels], loc="outside lower center", ncols=columns
+    )

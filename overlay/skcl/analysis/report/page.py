@@ -1,0 +1,42 @@
+"""The report as one HTML page that needs no other file, and as Markdown."""
+
+import base64
+from collections.abc import Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from skcl import __version__
+from skcl.analysis.output.table import Table, as_markdown
+from skcl.analysis.output.text import for_markdown, printable
+from skcl.analysis.report.document import Part
+
+TITLE = "Does it help, beyond seed noise?"
+
+
+def as_html(parts: Sequence[Part]) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"base64": lambda content: base64.b64encode(content).decode(), "printable": printable}
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    return environment.get_template("page.html.j2").render(title=TITLE, parts=parts, version=__version__)
+
+
+def as_markdown_page(parts: Sequence[Part]) -> str:
+    paragraphs = [f"# {TITLE}"]
+    for part in parts:
+        paragraphs += [f"## {for_markdown(part.title)}", for_markdown(part.scope)]
+        paragraphs.append("\n".join(f"- {for_markdown(finding)}" for finding in part.findings))
+        for section in part.sections:
+            paragraphs += [f"### {for_markdown(section.title)}", *map(for_markdown, section.notes)]
+            for block in section.blocks:
+                if isinstance(block, Table):
+                    paragraphs.append(as_markdown(block).rstrip())
+                else:
+                    title, caption = for_markdown(block.title), for_markdown(block.caption)
+                    paragraphs += [f"![{title}](figures/{block.name}.png)", f"**{title}.** {caption}"]
+    return "\n\n".join(paragraphs) + "\n"

@@ -1,0 +1,67 @@
+"""Run folders with made-up figures, written without torch."""
+
+import json
+
+import numpy as np
+
+from skcl.recipes import RECIPES, VARIANTS
+from skcl.runs.config import DataRecord, RunConfig, save_config
+from skcl.runs.folder import SCORES, RunFolder
+from skcl.settings import Settings
+
+COUNTS = {"ant": 300, "bee": 150, "cat": 60, "dog": 25, "elk": 10, "fox": 4}
+
+
+def run_config(
+    variant="bcl", seed=0, epochs=12, recipe="own", engine="native", name=None, changes=(), counts=COUNTS, **data
+):
+    """`data` overrides fields of the data record."""
+    row = next(row for row in VARIANTS if (row.recipe, row.name) == (recipe, variant))
+    settings = Settings().changed({**RECIPES[recipe], **row.changes, **dict(changes)})
+    record = {
+        "name": data.pop("dataset", "toy"),
+        "family": None,
+        "source": "toy",
+        "cut": None,
+        "subset_seed": None,
+        "image_size": 32,
+        "fingerprint": "0123456789abcdef",
+        "test_images": 10 * len(counts),
+        "class_names": list(counts),
+        "class_counts": list(counts.values()),
+    }
+    data = DataRecord(**record | data)
+    return RunConfig(
+        engine, recipe, variant, name or variant, epochs, seed, settings, data, changes=sorted(dict(changes))
+    )
+
+
+def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), predictions=None, **config):
+    """`top1` and each of `scores` is one figure for every epoch, or a list by epoch. `predictions` is a pair of
+    arrays, labels and predictions; the default gets every other image right.
+    """
+    config = run_config(variant, seed, **config)
+    group = root / config.data.name / f"{config.engine}-{config.recipe}"
+    folder = RunFolder(group / f"{config.name}@{config.epochs}" / f"seed{seed}")
+    folder.path.mkdir(parents=True)
+    save_config(config, folder.config_file)
+    done = config.epochs if done is None else done
+    columns = {key: np.broadcast_to(dict(scores).get(key, top1), done).tolist() for key in SCORES}
+    rows = [
+        {"epoch": epoch + 1, "loss": 1.0, **{key: values[epoch] for key, values in columns.items()}, "seconds": 1.0}
+        for epoch in range(done)
+    ]
+    folder.metrics_file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    if predictions is None:
+        classes = len(config.data.class_names)
+        labels = np.repeat(np.arange(classes), 10)
+        predictions = labels, (labels + np.arange(len(labels)) % 2) % classes
+    labels, predicted = (np.asarray(array, np.int32) for array in predictions)
+    in_half_b = np.arange(len(labels)) % 2 == 1
+    np.savez(folder.predictions_file, epoch=done, labels=labels, predictions=predicted, in_half_b=in_half_b)
+    return folder
+
+
+def write_seeds(root, variant, figures, **options):
+    """One run for each of `figures`, from seed 0."""
+    return [write_run(root, variant, seed, top1, **options) for seed, top1 in enumerate(figures)]
