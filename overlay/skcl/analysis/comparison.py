@@ -9,6 +9,7 @@ from skcl.analysis.paper import EXECUTION, PAPER_CREDIT
 from skcl.analysis.stats import ALPHA, Estimate, estimate
 from skcl.data.loading import BENCHMARKS, BUILT_IN
 from skcl.errors import UserError, listing
+from skcl.runs.config import DataRecord
 
 # These say how long and on what a method trains. The other settings are the method.
 BUDGET_SETTINGS = (
@@ -108,8 +109,8 @@ def budget_differences(a: Arm, b: Arm) -> list[str]:
     return found
 
 
-def is_benchmark_lookalike(arm: Arm) -> bool:
-    return arm.config is not None and arm.context.dataset in BENCHMARKS and arm.config.data.source not in BUILT_IN
+def is_benchmark_lookalike(data: DataRecord) -> bool:
+    return data.name in BENCHMARKS and data.source not in BUILT_IN
 
 
 def caveats(comparison: Comparison, strays: Sequence[Problem] = ()) -> list[str]:
@@ -139,7 +140,7 @@ def caveats(comparison: Comparison, strays: Sequence[Problem] = ()) -> list[str]
         notes.append("Edges were chosen from confusions on half B, so only half A is compared.")
     if metric == "best":
         notes.append("The best epoch is chosen on the test set, which flatters both sides.")
-    if is_benchmark_lookalike(a) or is_benchmark_lookalike(b):
+    if any(arm.config and is_benchmark_lookalike(arm.config.data) for arm in (a, b)):
         notes.append(FOLDER_CAVEAT)
     if PAPER in (a.context.source, b.context.source):
         notes.append(PAPER_CREDIT)

@@ -9,12 +9,13 @@ from typing import Any, Literal
 from skcl.analysis.output.text import for_latex, for_markdown, for_spreadsheet, interval, printable, signed
 
 # `spread` holds (mean, SD or None), and `interval` holds (low, high). Any cell may be None.
-Kind = Literal["text", "count", "score", "gain", "p", "spread", "interval"]
+Kind = Literal["text", "count", "score", "gain", "ratio", "p", "spread", "interval"]
 _SHOWN: dict[Kind, Callable[[Any], str]] = {
     "text": printable,
     "count": str,
     "score": lambda value: f"{value:z.2f}".replace("-", "−"),
     "gain": signed,
+    "ratio": lambda value: f"{value:z.3f}".replace("-", "−"),
     "p": lambda value: "<0.001" if value < 0.001 else f"{value:.3f}",
     "spread": lambda pair: f"{pair[0]:.2f}" + ("" if pair[1] is None else f" ± {pair[1]:.2f}"),
     "interval": interval,
@@ -81,7 +82,7 @@ def _csv_cell(kind: Kind, value: Any) -> str:
         return ""
     if kind == "text":
         return for_spreadsheet(value)
-    return format(value, {"count": "d", "p": ".3g"}.get(kind, "z.2f"))
+    return format(value, {"count": "d", "ratio": "z.3f", "p": ".3g"}.get(kind, "z.2f"))
 
 
 def as_latex(table: Table) -> str:

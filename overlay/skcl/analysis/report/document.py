@@ -46,7 +46,7 @@ def compose(results: Results, metric: str | None, baseline: str | None) -> list[
     if metric and names and not any(arm.values(metric) for arm in results.arms):
         raise UserError(f"No run has a figure for {metric}. Choose another --metric.")
     sources = dict.fromkeys([RUN_FOLDERS] * bool(results.strays) + [arm.context.source for arm in results.arms])
-    parts = []
+    parts: list[Part] = []
     prefixes: set[str] = set()
     for source in sources:
         arms = [arm for arm in results.arms if arm.context.source == source]
@@ -98,7 +98,7 @@ def _part(
     scope = [counted(sum(group.size for group in groups), "finished run") + ".", left_out(problems)]
     if source == PAPER:
         scope.append(PAPER_CREDIT)
-    if any(map(is_benchmark_lookalike, arms)):
+    if any(arm.config and is_benchmark_lookalike(arm.config.data) for arm in arms):
         scope.append(FOLDER_CAVEAT)
     title = {RUN_FOLDERS: "Your runs", PAPER: "The paper's runs"}.get(source, f"Results in {source}")
     shown = [section for section in sections if section.blocks or section.notes]

@@ -102,7 +102,11 @@ def _group(group: Group) -> str:
         text = f"{start}, no variant can be tested against {baseline}: that takes two seeds whose differences vary."
     if tested and len(tested) < len(contrasts):
         text += f" {counted(len(contrasts) - len(tested), 'more variant')} had too few seeds, or no spread, for a test."
-    return f"{text} The highest is {leading.a.label}, at {figure}."
+    text += f" The highest is {leading.a.label}, at {figure}"
+    for found in (contrast.comparison for contrast in contrasts):
+        if found.a is group.variant("skcl") and found is not leading:
+            text += f"; {found.a.label} is at {_difference(found)}"
+    return text + "."
 
 
 def _epoch_choice(groups: Sequence[Group]) -> str:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from skcl.analysis.arms import Arm, context_titles
+from skcl.analysis.arms import Arm, Context, context_titles
 from skcl.analysis.breakdown import Breakdown
 from skcl.analysis.groups import Group
 from skcl.analysis.output.plot import BAND, BLUE, GREY, INK, ORANGE, RED, Plot, plot, plot_label
@@ -54,12 +54,17 @@ def figure1(groups: Sequence[Group]) -> Plot | None:
     def draw(figure: Figure) -> None:
         for axes, group in zip(panels(figure, [group.title for group in shown]), shown, strict=True):
             _draw_methods(axes, methods(group))
+        key = {"one seed": Line2D([], [], color=BLUE, marker="o", markerfacecolor="none", markersize=4.5, ls="")}
+        key["mean ± SD"] = Line2D([], [], color=BLUE, marker="o", ls="")
+        if any(published(group.context.dataset) for group in shown):
+            key["published"] = Line2D([], [], color=RED, marker="D", markersize=5, ls="")
+        figure.legend(list(key.values()), list(key), loc="outside lower center", ncols=3)
 
     caption = (
         "Last-10 mean of each seed (open circles), mean ± SD (bars), and any published values (diamonds). "
         "Numbers give measured minus published." + shortened(len(shown), len(found), "groups")
     )
-    inches = (WIDTH if len(shown) > 1 else WIDTH * 0.65, 3.1 * ((len(shown) + 1) // 2))
+    inches = (WIDTH if len(shown) > 1 else WIDTH * 0.65, 0.3 + 3.0 * ((len(shown) + 1) // 2))
     return plot("figure1", "Figure 1: SKCL built on BCL", caption, inches, draw)
 
 
@@ -101,6 +106,12 @@ def figure2(groups: Sequence[Group]) -> Plot | None:
                     axes.axvspan(min(values), max(values), color=BAND, zorder=0)
             draw_forest(axes, effects, zero=False)
             axes.use_sticky_edges = False
+        # One scale for the lengths of one context, so that the schedule's effect shows.
+        first: dict[Context, Axes] = {}
+        for axes, group in zip(rows, shown, strict=True):
+            if (other := first.setdefault(group.context, axes)) is not axes:
+                axes.sharex(other)
+                axes.autoscale(axis="x")
         rows[-1].set_xlabel("Best-epoch top-1 accuracy (%)")
 
     total = sum(len(variants(group)) for group in found)
@@ -124,14 +135,16 @@ def figure3(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> Plot | 
                 alike = [group.variant(chosen.name) for group in groups if group.context == breakdown.context]
                 arms = sorted((arm for arm in alike if arm and arm.values("best")), key=lambda arm: arm.epochs)
                 series.append(("skcl", f"ConCutMix + SKCL ({chosen.name})", arms))
-            lengths = set()
+            lengths = {arm.epochs for _, _, lengthening in series for arm in lengthening}
+            nudge = 0.025 * (max(lengths) - min(lengths))
             for method, label, lengthening in series:
                 if lengthening:
                     epochs = [arm.epochs for arm in lengthening]
                     means, sds = zip(*(mean_sd(arm.values("best")) for arm in lengthening), strict=True)
                     errors = [sd or 0 for sd in sds]
-                    axes.errorbar(epochs, means, errors, fmt="o-", color=colours[method], capsize=3, label=label)
-                    lengths.update(epochs)
+                    # A little apart, so that neither hides the other's bars.
+                    places = [length + (-1 if method == "concutmix" else 1) * nudge for length in epochs]
+                    axes.errorbar(places, means, errors, fmt="o-", color=colours[method], capsize=3, label=label)
             lengths.update(_draw_published(axes, breakdown.context.dataset, colours))
             if len(lengths) <= 8:
                 axes.set_xticks(sorted(lengths))
@@ -183,7 +196,7 @@ def figure4(groups: Sequence[Group]) -> Plot | None:
         draw_forest(axes, shown)
         axes.use_sticky_edges = False
         axes.tick_params(axis="y", labelsize=8)
-        axes.set_xlabel("Difference in top-1 accuracy (points)")
+        axes.set_xlabel("Difference in top-1 accuracy (points), mean ± 1 SE")
         kinds = {"published claim": (RED, "D"), "adding the graph": (BLUE, "o"), "changing the graph": (INK, "o")}
         used = {name: kind for name, kind in kinds.items() if any(effect.colour == kind[0] for effect in shown)}
         handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour, marker in used.values()]

@@ -14,7 +14,7 @@ from skcl.analysis.stats import mean_sd
 # The change, the reference, the changed variant, and the metric if it is not the paper's for that recipe.
 CHANGES = (
     ("CutMix branch", "skcl", "cutmixcombo", None),
-    ("CutMix branch, SKCL as its text has it", "skcl", "pf_full", None),
+    ("CutMix branch, on pf_graph", "skcl", "pf_full", None),
     ("Joint member sets", "skcl", "pf_joint", None),
     ("Adaptive graph", "skcl", "adapt", None),
     ("Adaptive graph", "skcl_full", "skcl_adapt", None),
