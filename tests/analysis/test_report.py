@@ -163,6 +163,12 @@ def test_holm_withdraws_a_verdict_that_one_comparison_would_give(tmp_path):
     assert "pf_joint is worse than bcl, beyond seed noise (3 comparisons" in findings([group], [])[0]
 
 
+def test_a_finding_says_when_a_renamed_variant_had_another_budget(tmp_path):
+    write_run(tmp_path)
+    write_run(tmp_path, name="mine", changes={"learning_rate": 0.2})
+    assert "for mine, learning_rate differs (0.2 and 0.1)" in findings(groups_of(tmp_path), [])[0]
+
+
 def test_the_cost_of_choosing_the_epoch(tmp_path):
     halves = {"half_a": [40, 56, 47], "half_b": [40, 48, 53]}
     write_run(tmp_path, top1=[40, 52, 50], scores=halves, epochs=3)

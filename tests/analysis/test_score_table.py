@@ -44,6 +44,12 @@ def test_what_cannot_be_read_is_named(tmp_path, rows, message):
         read(tmp_path, HEADER + rows)
 
 
+def test_a_users_names_may_vary_in_case_and_accent_form_but_not_in_separators(tmp_path):
+    rows = "Mix_1_10,Bérbères,9,0,50\nmix_1_10,be\u0301rbe\u0300res,9,1,50\nmix_11_0,BÉRBÈRES,9,0,50"
+    found = [(arm.name, arm.context.dataset, len(arm.runs)) for arm in read(tmp_path, HEADER + rows)]
+    assert found == [("Mix_1_10", "Bérbères", 2), ("mix_11_0", "Bérbères", 1)]
+
+
 def test_repeated_and_empty_rows_are_listed(tmp_path):
     [arm] = read(tmp_path, HEADER + "bcl,d,300,0,50,\nbcl,d,300,0,50,\nbcl,d,300,1,,")
     assert list(arm.runs) == [0]

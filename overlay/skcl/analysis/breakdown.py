@@ -70,7 +70,7 @@ def _breakdown(context: Context, groups: Sequence[Group]) -> Breakdown:
     if short < long:
         schedule = _measured(f"{short} → {long} epochs", baselines[short], baselines[long])
     if long in shared:
-        graph = _measured(f"Semantic graph ({with_graph[long].label})", baselines[long], with_graph[long])
+        graph = _measured(f"Semantic graph ({with_graph[long]})", baselines[long], with_graph[long])
     if table:
         pipeline = Step("BCL → ConCutMix", "published", table["bcl"].top1, table["concutmix"].top1)
         claim = Step("Claimed by SKCL", "published", table["bcl"].top1, table["skcl"].top1)

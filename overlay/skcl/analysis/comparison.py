@@ -161,6 +161,8 @@ def verdict(comparison: Comparison) -> str:
         text = f"No verdict: {lead} on every seed, so there is no spread by which to judge the noise."
     elif result.p < ALPHA:
         text = f"{'Better' if result.mean > 0 else 'Worse'}: {lead}, which is beyond seed noise."
+        if result.n == 2:
+            text += " Two seeds can agree by luck, so confirm it with more."
     else:
         low, high = result.ci95
         text = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from skcl.analysis.arms import Arm, Context, Problem, context_titles
-from skcl.analysis.comparison import Comparison, paired
+from skcl.analysis.comparison import Comparison, budget_differences, paired
 from skcl.analysis.stats import ALPHA, holm
 from skcl.errors import listing
 from skcl.recipes import VARIANTS
@@ -55,6 +55,13 @@ class Group:
     @property
     def size(self) -> int:
         return sum(len(arm.runs) for arm in self.arms)
+
+    @property
+    def unequal_budgets(self) -> str:
+        """A sentence on the variants whose budget is not the baseline's. Empty if there are none."""
+        pairs = [(contrast.comparison.a, contrast.comparison.b) for contrast in self.contrasts]
+        found = [f"for {a.label}, {differences[0]}" for a, b in pairs if (differences := budget_differences(a, b))]
+        return f"Not every budget is the baseline's: {listing(found, 4)}." if found else ""
 
     def variant(self, name: str) -> Arm | None:
         """The unchanged variant of that name; of several, the one with the most seeds."""

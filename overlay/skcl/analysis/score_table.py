@@ -1,34 +1,41 @@
 """Reading a CSV file of results, one run a row."""
 
 import contextlib
+import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 
 from skcl.analysis.arms import METRICS, Arm, Context, Problem, Run
 from skcl.data.loading import BENCHMARKS
 from skcl.errors import UserError
-from skcl.recipes import VARIANTS
+from skcl.recipes import ENGINES, RECIPES, VARIANTS
 from skcl.tables import column_key, read_rows, whole_number
 
 _NO_VALUE = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null"}
-_BENCHMARK_NAMES = {column_key(name): name for name in BENCHMARKS}
-_VARIANT_NAMES = {row.name for row in VARIANTS}
+_KNOWN_NAMES = {
+    "variant": {column_key(row.name): row.name for row in VARIANTS},
+    "dataset": {column_key(name): name for name in BENCHMARKS},
+    "recipe": {name: name for name in RECIPES},
+    "engine": {name: name for name in ENGINES},
+}
 _FILTERED_EDGES = {row.name for row in VARIANTS if row.changes.get("edges", "all") != "all"}
 
 
 def read_score_table(path: Path, source: str) -> list[Arm]:
     """The columns `variant`, `epochs`, `seed` and one or more metrics are needed."""
-    arms: dict[tuple[str | int, ...], Arm] = {}
+    arms: dict[tuple[Context, str, int], Arm] = {}
+    seen: dict[str, str] = {}
     optional = ("run", "recipe", "dataset", "engine", *METRICS)
     for line, cells in read_rows(path, ("variant", "epochs", "seed"), optional):
         where = f"{path}, line {line}"
         if not cells["variant"]:
             raise UserError(f"{where}: the variant is empty. Fill it in on every row.")
-        name = cells["variant"].lower() if cells["variant"].lower() in _VARIANT_NAMES else cells["variant"]
-        dataset = _BENCHMARK_NAMES.get(column_key(cells["dataset"]), cells["dataset"])
-        context = Context(source, dataset, cells["recipe"].lower(), cells["engine"].lower())
+        name, dataset, recipe, engine = (
+            _spelling(cells[column], known, seen) for column, known in _KNOWN_NAMES.items()
+        )
+        context = Context(source, dataset, recipe, engine)
         epochs, seed = (whole_number(cells[column], column, where) for column in ("epochs", "seed"))
-        key = (name.casefold(), dataset.casefold(), context.recipe, context.engine, epochs)
-        arm = arms.setdefault(key, Arm(context, name, name, name, epochs))
+        arm = arms.setdefault((context, name, epochs), Arm(context, name, name, name, epochs))
         filled = [metric for metric in METRICS if cells[metric].lower() not in _NO_VALUE]
         scores = {metric: _percentage(cells[metric], metric, where) for metric in filled}
         _add(arm, Run(where, seed, scores, cells["run"]))
@@ -41,6 +48,14 @@ def read_score_table(path: Path, source: str) -> list[Arm]:
     if 0 < max(figures) <= 1:
         raise UserError(f"No accuracy in {path} is above 1, so they seem to be fractions. Give them in percent.")
     return list(arms.values())
+
+
+def _spelling(text: str, known: Mapping[str, str], seen: dict[str, str]) -> str:
+    """`CIFAR-100-LT` is `cifar100-lt`. A name that skcl does not know goes by its first spelling.
+
+    Only its letter case may vary, since separators can be all that tells two apart: `mix_1_10` and `mix_11_0`.
+    """
+    return known.get(column_key(text)) or seen.setdefault(unicodedata.normalize("NFKC", text).casefold(), text)
 
 
 def _add(arm: Arm, run: Run) -> None:

@@ -88,7 +88,7 @@ def _print(comparison: Comparison, notes: list[str]) -> None:
         source = {RUN_FOLDERS: "", PAPER: ", from the paper"}.get(arm.context.source, f", from {arm.context.source}")
         say(printable(f"{side}: {arm} on {context_titles([arm.context])[arm.context]}{source}"))
     if changed := changed_settings(a, b):
-        say(printable("Settings of A and B: " + listing(f"{key} {x} and {y}" for key, (x, y) in changed.items()) + "."))
+        say(printable("Settings, A / B: " + listing(f"{key} {x} / {y}" for key, (x, y) in changed.items()) + "."))
     say(f"\nAccuracy in percent, {METRICS[comparison.metric]}")
     rows = {f"seed {seed}": pair for seed, pair in comparison.pairs.items()}
     if result.n > 1:

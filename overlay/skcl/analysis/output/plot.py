@@ -35,11 +35,12 @@ _STYLE: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Plot:
-    """`name` names its files."""
+    """`name` names its files, and `width` is in inches."""
 
     name: str
     title: str
     caption: str
+    width: float
     png: bytes
     pdf: bytes
 
@@ -53,9 +54,9 @@ def plot(name: str, title: str, caption: str, inches: tuple[float, float], draw:
         draw(figure)
         figure.savefig(png, format="png", dpi=160)
         # The layout is settled, and working it out again takes as long as drawing.
-        figure.set_layout_engine("none")
+        figure.set_layout_engine(None)
         figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
-    return Plot(name, title, caption, png.getvalue(), pdf.getvalue())
+    return Plot(name, title, caption, inches[0], png.getvalue(), pdf.getvalue())
 
 
 def plot_files(figure: Plot) -> dict[str, bytes]:

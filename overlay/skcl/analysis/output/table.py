@@ -21,7 +21,7 @@ _SHOWN: dict[Kind, Callable[[Any], str]] = {
     "interval": interval,
 }
 _CSV_SUFFIXES: dict[Kind, tuple[str, ...]] = {"spread": ("", " SD"), "interval": (" low", " high")}
-_ROWS_ON_A_PAGE = 35
+_ROWS_ON_A_PAGE, _CHARACTERS_ON_A_LINE = 35, 70
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,14 @@ def as_latex(table: Table) -> str:
     caption = rf"\caption{{{for_latex(f'{title}. {table.caption}')}}}\label{{tab:{table.name}}}"
     head = [r"\toprule", header, r"\midrule"]
     if len(body) > _ROWS_ON_A_PAGE:
-        start = [r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}", rf"\begin{{longtable}}{{{alignment}}}"]
+        # A longtable cannot be scaled, so its font must suit its width.
+        characters = sum(max(map(len, column)) for column in zip(table.columns, *table.shown(), strict=True))
+        size = r"\scriptsize" if characters <= _CHARACTERS_ON_A_LINE else r"\tiny"
+        start = [rf"\begingroup{size}\setlength{{\tabcolsep}}{{1.5pt}}", rf"\begin{{longtable}}{{{alignment}}}"]
         start += [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
         end = [r"\end{longtable}", r"\endgroup"]
     else:
-        start = [r"\begin{table}[htbp]", r"\centering", caption]
+        start = [r"\begin{table}[htbp]", r"\centering", caption, r"\smallskip"]
         start += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         start += [rf"\begin{{tabular}}{{{alignment}}}", *head]
         end = [r"\end{tabular}}", r"\end{table}"]

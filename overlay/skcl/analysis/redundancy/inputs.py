@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from skcl.analysis.comparison import FOLDER_CAVEAT, is_benchmark_lookalike
+from skcl.analysis.output.text import printable
 from skcl.analysis.run_folders import checked_predictions
 from skcl.errors import UserError, listing
 from skcl.graph.confusion import confusion_matrix
@@ -81,7 +82,7 @@ def from_predictions(path: Path, graph: str, counts: Path | None) -> Evidence:
         remedy = "Describe them under the same names, and run `skcl graph` again."
         if all(spelling.replace(".", "").isdecimal() for spelling in strangers):
             remedy = f"Classes meet by name, never by position: write names, such as '{language.class_names[0]}'."
-        raise UserError(f"{path} has classes that the graph lacks: {listing(strangers)}. {remedy}")
+        raise UserError(f"{path} has classes that the graph lacks: {listing(map(printable, strangers))}. {remedy}")
     position = {key: index for index, key in enumerate(sorted(set(keys.values())))}
     if len(position) < 2:
         raise UserError(f"{path} names {len(position)} classes. It needs a row for each test image, of two or more.")

@@ -19,7 +19,7 @@ _MOST_POINTS = 20_000
 
 def notes(evidence: Evidence, found: Redundancy) -> list[str]:
     told = list(evidence.notes)
-    if untested := list(compress(evidence.class_names, ~evidence.confusion.any(axis=1))):
+    if untested := list(compress(evidence.class_names, evidence.confusion.sum(axis=1) == 0)):
         told.append(f"These classes have no test image, so their own edges do not count: {listing(untested)}.")
     if found.never_confused:
         told.append(

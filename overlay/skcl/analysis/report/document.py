@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from skcl.analysis.arms import PAPER, RUN_FOLDERS, Arm, Problem, Results
 from skcl.analysis.breakdown import breakdowns
-from skcl.analysis.comparison import FOLDER_CAVEAT, budget_differences, is_benchmark_lookalike, usual_metric
+from skcl.analysis.comparison import FOLDER_CAVEAT, is_benchmark_lookalike, usual_metric
 from skcl.analysis.groups import Group, make_groups, missing_seeds
 from skcl.analysis.output.plot import Plot
 from skcl.analysis.output.table import Table
@@ -16,8 +16,8 @@ from skcl.analysis.report import group_figures, group_tables, paper_figures, pap
 from skcl.analysis.report.findings import findings, left_out
 from skcl.errors import UserError, listing, unknown
 
-# A group's figures take over a second to draw. Smaller groups past this many have their tables alone.
-_GROUPS_DRAWN = 10
+# A group's figures take seconds to draw. Smaller groups past this many have their tables alone.
+_GROUPS_DRAWN = 6
 Block = Table | Plot
 
 
@@ -118,11 +118,10 @@ def _group_notes(group: Group, drawn: bool) -> list[str]:
     compared = [contrast.comparison.a for contrast in group.contrasts]
     if group.baseline is None and len(group.finished) > 1:
         notes.append("No baseline is among these variants. Name one with --baseline.")
-    if group.baseline:
-        if unpaired := [arm.label for arm in group.finished[1:] if arm not in compared]:
-            notes.append(f"No seed with this metric pairs with {group.baseline.label}: {listing(unpaired)}.")
-        if unequal := [f"{arm.label} ({d[0]})" for arm in compared if (d := budget_differences(arm, group.baseline))]:
-            notes.append(f"Trained on another budget than {group.baseline.label}: {listing(unequal)}.")
+    if group.baseline and (unpaired := [arm.label for arm in group.finished[1:] if arm not in compared]):
+        notes.append(f"No seed with this metric pairs with {group.baseline.label}: {listing(unpaired)}.")
+    if group.unequal_budgets:
+        notes.append(group.unequal_budgets)
     if not drawn:
         notes.append(
             f"Figures are drawn for the {_GROUPS_DRAWN} largest groups. Report on this one alone to see its own."

@@ -22,7 +22,7 @@ def findings(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> list[s
     # A lone variant at another length is there for the schedule, and is no finding of its own.
     telling = [group for group in finished if len(group.finished) > 1] or finished
     sentences = [_claim(breakdown) for breakdown in breakdowns if breakdown.schedule and breakdown.graph][:1]
-    sentences += [_group(group) for group in telling[:_MOST_GROUPS]]
+    sentences += [f"{_group(group)} {group.unequal_budgets}".rstrip() for group in telling[:_MOST_GROUPS]]
     if len(telling) > _MOST_GROUPS:
         sentences[-1] += f" The tables below cover {counted(len(telling) - _MOST_GROUPS, 'more group')}."
     if choosing := " ".join(filter(None, [_epoch_choice(finished), _variant_choice(finished)])):
@@ -36,9 +36,11 @@ def left_out(problems: Sequence[Problem]) -> str:
     return f"Left out: {', '.join(f'{count} {state}' for state, count in states.items())}." if problems else ""
 
 
-def _difference(found: Comparison) -> str:
+def _difference(found: Comparison, one_of_many: bool = False) -> str:
     result = found.estimate
-    bounds = f"95% interval {interval(result.ci95)}, " if result.ci95 else ""
+    bounds = (
+        f"{'uncorrected ' * one_of_many}95% interval {interval(result.ci95)}, " if result.ci95 and result.sd else ""
+    )
     return f"{signed(result.mean)} ({bounds}{counted(result.n, 'seed')})"
 
 
@@ -78,7 +80,7 @@ def _group(group: Group) -> str:
 
     baseline, contrasts = group.baseline.label, group.contrasts
     leading = max((contrast.comparison for contrast in contrasts), key=lambda found: found.estimate.mean)
-    figure = f"{_difference(leading)} by {METRICS[leading.metric]}"
+    figure = f"{_difference(leading, len(contrasts) > 1)} by {METRICS[leading.metric]}"
     if len(contrasts) == 1:
         outcome = {
             "better": "better, beyond seed noise",
@@ -105,7 +107,9 @@ def _group(group: Group) -> str:
     text += f" The highest is {leading.a.label}, at {figure}"
     for found in (contrast.comparison for contrast in contrasts):
         if found.a is group.variant("skcl") and found is not leading:
-            text += f"; {found.a.label} is at {_difference(found)}"
+            text += f"; {found.a.label} is at {signed(found.estimate.mean)}" + (
+                "" if found.metric == leading.metric else f" by {METRICS[found.metric]}"
+            )
     return text + "."
 
 

@@ -77,6 +77,8 @@ def curve_figure(group: Group, name: str) -> Plot | None:
     arms = [arm for arm in group.arms if curves(arm) or arm.unfinished]
     if not (shown := arms[: len(_COLOURS)]):
         return None
+    # More than three bands hide each other.
+    banded = shown if len(shown) <= 3 else shown[:1]
     logs = published_curves(group.context.dataset, group.context.recipe, group.epochs)
     # The differences that matter are a point wide, and come after the last drop in the learning rate.
     zoomed = group.epochs >= 40 and group.size > 0
@@ -96,8 +98,9 @@ def curve_figure(group: Group, name: str) -> Plot | None:
                 if seeds := curves(arm):
                     epochs, mean = line(np.mean(seeds, axis=0))
                     axes.plot(epochs, mean, color=colour, linewidth=1.2, marker=marker)
-                    low, high = np.min(seeds, axis=0)[start:], np.max(seeds, axis=0)[start:]
-                    axes.fill_between(epochs, low, high, color=colour, alpha=0.12, linewidth=0)
+                    if arm in banded:
+                        low, high = np.min(seeds, axis=0)[start:], np.max(seeds, axis=0)[start:]
+                        axes.fill_between(epochs, low, high, color=colour, alpha=0.12, linewidth=0)
                 for curve in (run.curve for run in arm.unfinished if run.curve is not None):
                     axes.plot(*line(curve), ":", color=colour, linewidth=1.1, marker="." if len(curve) <= 20 else "")
             axes.set(xlabel="Epoch", title="The last fifth" if start else "")
@@ -107,7 +110,8 @@ def curve_figure(group: Group, name: str) -> Plot | None:
         extra = {"ConCutMix's published logs, best so far": Line2D([], [], color=GREY, linestyle="--")} if logs else {}
         _legend(figure, shown, _COLOURS, extra)
 
-    caption = "Test accuracy: the mean over finished seeds, and their range."
+    caption = "Test accuracy: the mean over finished seeds, and their range"
+    caption += "." if banded == shown else f" for {banded[0].label}."
     if any(arm.unfinished for arm in shown):
         caption += " Dotted lines are unfinished runs."
     caption += shortened(len(shown), len(arms), "variants")

@@ -136,20 +136,21 @@ def figure3(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> Plot | 
                 arms = sorted((arm for arm in alike if arm and arm.values("best")), key=lambda arm: arm.epochs)
                 series.append(("skcl", f"ConCutMix + SKCL ({chosen.name})", arms))
             lengths = {arm.epochs for _, _, lengthening in series for arm in lengthening}
-            nudge = 0.025 * (max(lengths) - min(lengths))
+            lengths.update(entry.epochs for entry in PUBLISHED.get(breakdown.context.dataset, ()))
+            span = max(lengths) - min(lengths) or max(lengths)
             for method, label, lengthening in series:
                 if lengthening:
                     epochs = [arm.epochs for arm in lengthening]
                     means, sds = zip(*(mean_sd(arm.values("best")) for arm in lengthening), strict=True)
                     errors = [sd or 0 for sd in sds]
                     # A little apart, so that neither hides the other's bars.
-                    places = [length + (-1 if method == "concutmix" else 1) * nudge for length in epochs]
+                    places = [length + (-1 if method == "concutmix" else 1) * span / 80 for length in epochs]
                     axes.errorbar(places, means, errors, fmt="o-", color=colours[method], capsize=3, label=label)
-            lengths.update(_draw_published(axes, breakdown.context.dataset, colours))
+            _draw_published(axes, breakdown.context.dataset, colours)
             if len(lengths) <= 8:
                 axes.set_xticks(sorted(lengths))
             axes.set(xlabel="Training epochs", ylabel="Best-epoch top-1 accuracy (%)")
-            axes.margins(x=0.1)
+            axes.set_xlim(min(lengths) - span / 10, max(lengths) + span / 10)
             axes.grid(axis="y")
             axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
@@ -160,14 +161,13 @@ def figure3(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> Plot | 
     return plot("figure3", "Figure 3: Accuracy against training epochs", caption, (WIDTH, 3.2 * len(shown)), draw)
 
 
-def _draw_published(axes: Axes, dataset: str, colours: dict[str, str]) -> list[int]:
+def _draw_published(axes: Axes, dataset: str, colours: dict[str, str]) -> None:
     entries = PUBLISHED.get(dataset, ())
     for method, note in dict.fromkeys((entry.method, entry.note) for entry in entries):
         points = [(entry.epochs, entry.top1) for entry in entries if (entry.method, entry.note) == (method, note)]
         label = f"{METHOD_NAMES[method]}, published" + (f" ({note})" if note else "")
         marker = "s" if note else "D"
         axes.plot(*zip(*points, strict=True), marker, color=colours[method], markerfacecolor="none", label=label)
-    return [entry.epochs for entry in entries]
 
 
 def figure4(groups: Sequence[Group]) -> Plot | None:
