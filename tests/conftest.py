@@ -6,6 +6,9 @@ import pytest
 from skcl.cli import main
 from tests.support import UPSTREAM
 
+# Threads that spin while they wait make small models many times slower on a machine that is busy.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 
 def pytest_collection_modifyitems(items):
     if not (UPSTREAM / "main.py").exists():

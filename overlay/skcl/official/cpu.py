@@ -13,7 +13,8 @@ def redirect_cuda_to_cpu() -> None:
         return self
 
     def load_on_cpu(*args: Any, **kwargs: Any) -> Any:
-        return load(*args, **kwargs | {"map_location": "cpu"})
+        kwargs["map_location"] = "cpu"
+        return load(*args, **kwargs)
 
     def float_tensor(values: Any) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.get_default_dtype())

@@ -1,6 +1,7 @@
 """Reading a run folder."""
 
 import json
+import os
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,9 +90,21 @@ class RunFolder:
 
 
 def find_runs(root: Path) -> list[RunFolder]:
-    """Every folder at or below `root` that holds a run's config or metrics."""
-    folders = {path.parent for name in ("config.json", "metrics.jsonl") for path in root.rglob(name)}
-    return [RunFolder(folder) for folder in sorted(folders)]
+    """Every folder at or below `root` that holds a run's config or metrics. Links are followed, each target once."""
+
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise UserError(f"Cannot look for runs in {error.filename}: {error.strerror}.")
+
+    found, seen = [], set()
+    for folder, below, files in os.walk(root, onerror=refuse, followlinks=True):
+        below.sort()
+        if (real := Path(folder).resolve()) in seen:
+            below.clear()
+        elif "config.json" in files or "metrics.jsonl" in files:
+            found.append(RunFolder(Path(folder)))
+        seen.add(real)
+    return found
 
 
 def _parse(line: bytes) -> Metrics | None:

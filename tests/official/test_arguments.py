@@ -1,0 +1,54 @@
+import re
+from dataclasses import replace
+
+import pytest
+
+from skcl.cli.results import print_results
+from skcl.official.arguments import overrides, script_name
+from skcl.recipes import UPSTREAM_TAU, recipe_settings
+from skcl.runs.config import DataRecord
+from skcl.training.experiment import prepare
+from tests.support import UPSTREAM
+
+
+@pytest.fixture
+def cifar(tiny):
+    """A config for CIFAR-100-LT."""
+    config = prepare(tiny).config(2)
+    data = DataRecord("cifar100-lt", "cifar100", "cifar100-lt", 100, 10, 32, "", 10000, ["x"] * 100, [500] + [5] * 99)
+    return replace(config, data=data, settings=recipe_settings("official", "cifar100", 100, 100), changes=[])
+
+
+def test_only_the_seed_and_the_schedule_override_upstreams_script(cifar):
+    assert script_name(cifar.data) == "cifar100_imb100.sh"
+    assert overrides(replace(cifar, epochs=200)) == ["--seed", "2"]
+    assert " ".join(overrides(replace(cifar, epochs=300))) == "--seed 2 --epochs 300 --schedule 240 270 --l_d_warm 150"
+
+
+@pytest.mark.upstream
+def test_our_table_of_tau_is_upstreams():
+    for family, by_imbalance in UPSTREAM_TAU.items():
+        for imbalance, tau in by_imbalance.items():
+            script = (UPSTREAM / "run_files" / f"{family}_imb{imbalance}.sh").read_text()
+            assert float(re.search(r"--tau ([\d.]+)", script)[1]) == tau
+
+
+@pytest.mark.parametrize(
+    ("changes", "paper"),
+    [({}, True), ({"epochs": 301}, False), ({"changes": {"batch_size": 8}}, False), ({"graph": "cifar100"}, False)],
+)
+def test_the_table_shows_the_papers_figure_only_for_the_papers_run(tiny, tmp_path, capsys, monkeypatch, changes, paper):
+    request = replace(tiny, variant="skcl_full05", epochs=300, changes={}, out=tmp_path)
+    experiment = prepare(request)
+    request = replace(request, **{"graph": None} | changes)
+    dataset = replace(experiment.dataset, name="cifar100-lt")
+    experiment = replace(experiment, request=request, dataset=dataset, changes=tuple(request.changes))
+    keys = ("top1", "balanced", "half_a", "half_b", "many", "medium")
+    monkeypatch.setattr(
+        "skcl.runs.folder.RunFolder.metrics",
+        lambda folder: [{"epoch": 1, "few": None} | dict.fromkeys(keys, 10 + 2 * int(folder.path.name[-1]))],
+    )
+    print_results(experiment, [0, 1, 2])
+    table = " ".join(capsys.readouterr().out.split())
+    assert "mean 1 12.00" in table and "± SD 2.00" in table
+    assert ("paper 300 53.69 53.44" in table) == paper
