@@ -24,6 +24,8 @@ RECIPES: dict[str, dict[str, Any]] = {
         "member_sets": "level",
     },
 }
+# For 8×8 digits, which CIFAR's views destroy.
+RECIPES["demo"] = RECIPES["own"] | {"views": "mild", "cutout": 0, "batch_size": 32, "compile": "false"}
 
 # The logit-adjustment τ of upstream's script for each data set and imbalance.
 UPSTREAM_TAU = {"cifar100": {100: 0.9, 50: 0.75, 10: 1.0}, "cifar10": {100: 0.85, 50: 0.81, 10: 1.0}}
@@ -74,16 +76,22 @@ VARIANTS = (
     Variant("own", "pf_nocc", "skcl without class-complement", _SKCL | _NO_COMPLEMENT),
     Variant("own", "pf_graph", "pf_joint without class-complement", _SKCL | _JOINT | _NO_COMPLEMENT),
     Variant("own", "pf_full", "pf_graph + CutMix branch", _SKCL | _JOINT | _NO_COMPLEMENT | _CUTMIX),
+    Variant("demo", "bcl", "the baseline"),
+    Variant("demo", "skcl", "+ coarse head and Eq. 1 on per-level sets", _SKCL),
 )
 
 
 def find_variant(name: str, engine: str, recipe: str | None = None) -> Variant:
-    """The variant of that name. The recipe is needed only where two have one."""
+    """The variant of that name. The recipe is needed where `own` and `official` both have one, and for `demo`."""
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
     if recipe is not None and recipe not in RECIPES:
         raise unknown("recipe", recipe, RECIPES)
-    offered = [row for row in VARIANTS if engine in row.engines and recipe in (None, row.recipe)]
+    offered = [
+        row
+        for row in VARIANTS
+        if engine in row.engines and row.recipe in ((recipe,) if recipe else ("official", "own"))
+    ]
     matches = [row for row in offered if row.name == name.lower()]
     if len(matches) > 1:
         raise UserError(

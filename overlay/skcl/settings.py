@@ -74,7 +74,7 @@ class Settings:
 
     # Execution. These change the random streams or the rounding, so they are part of a run.
     workers: int = 12
-    compile: bool = True
+    compile: Literal["auto", "true", "false"] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
 
     @property
@@ -117,6 +117,12 @@ _SWITCHES = {
     "off": False,
     "0": False,
 }
+# The settings that have no effect on a run without a graph or a coarse head.
+GRAPH_SETTINGS = frozenset(
+    key
+    for key in _TYPES
+    if key.startswith(("coarse_", "graph_", "neighbour", "member_", "edges", "smoothing", "adaptive"))
+)
 MAX_SEED = 2**32 - 1
 
 

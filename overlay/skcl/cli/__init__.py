@@ -10,7 +10,11 @@ from skcl.errors import RunFailed, UserError, unknown
 
 # Each command is the function `run` of the module `skcl.cli.<name>`, imported only when it is used.
 COMMANDS = {
+    "demo": "Train BCL and SKCL on embedded digits, and compare them",
+    "train": "Train on the native engine",
+    "variants": "List the variants, and what each changes",
     "official": "Train on the patched ConCutMix code (what run_official.sh calls)",
+    "sweep": "Run a whole study, on this machine or on Slurm",
     "graph": "Build a language graph from class descriptions",
     "compare": "Say whether two variants differ beyond seed noise",
     "report": "Write a page of findings, tables and figures",

@@ -40,6 +40,8 @@ def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
     print_table(["", "epochs", "best at", *COLUMNS.values()], rows)
     say("* Top-1 at the best epoch, which selects on the test set.")
     say("† Half A at the epoch that is best on half B. The other columns are means over the last ten epochs.")
+    if experiment.settings.edges != "all":
+        say("These edges were chosen with half B, so judge this variant on half A only.")
     if paper:
         say(f"paper: the study's own {len(paper)} seeds, with its own descriptions and test halves.")
     if min(lengths) < experiment.epochs:

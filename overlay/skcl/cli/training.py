@@ -21,7 +21,8 @@ from skcl.training.opening import check_folder, is_complete, last_epoch
 Train = Callable[[Experiment, int, torch.device, int | None, Listener], RunFolder]
 
 
-def train_seeds(experiment: Experiment, options: RunOptions, train: Train) -> None:
+def train_seeds(experiment: Experiment, options: RunOptions, train: Train, baseline: Experiment | None = None) -> None:
+    """`baseline` is an experiment that `train` finishes first, for each seed that it has work on."""
     seeds = list(dict.fromkeys(options.seeds))
     if not seeds:
         raise UserError("--seeds needs at least one number.")
@@ -31,7 +32,10 @@ def train_seeds(experiment: Experiment, options: RunOptions, train: Train) -> No
         check_folder(experiment, seed)
 
     _introduce(experiment, seeds, device)
-    epochs_to_train = sum(max(0, last - _epochs_done(experiment.folder(seed))) for seed in seeds)
+    left = {seed: max(0, last - _epochs_done(experiment.folder(seed))) for seed in seeds}
+    epochs_to_train = sum(left.values())
+    if baseline:
+        epochs_to_train += sum(baseline.epochs - _epochs_done(baseline.folder(seed)) for seed in seeds if left[seed])
     if device.type == "cpu" and epochs_to_train:
         seconds = cpu_epoch_seconds(experiment)
         say(

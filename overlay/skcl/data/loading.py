@@ -7,6 +7,7 @@ import numpy as np
 
 from skcl.data.cifar import CIFAR, TEST_IMAGES, download_cifar
 from skcl.data.dataset import Dataset, DataSpec, Images
+from skcl.data.digits import DIGIT_SIZE, load_digits
 from skcl.data.folder import read_folder
 from skcl.data.longtail import draw_subset, long_tail_counts
 from skcl.errors import UserError, listing
@@ -14,7 +15,8 @@ from skcl.names import name_key
 
 CIFAR_SIZE = 32
 CIFAR_IMBALANCES = (100, 50, 10)
-BUILT_IN = {"cifar100-lt": "cifar100", "cifar10-lt": "cifar10"}
+BUILT_IN = {"cifar100-lt": "cifar100", "cifar10-lt": "cifar10", "digits-lt": "digits"}
+DIGITS_IMBALANCE = 10
 # The name of each standard cut, with its data set and imbalance.
 BENCHMARKS = {
     f"{family}-lt" + ("" if imbalance == CIFAR_IMBALANCES[0] else f"-imb{imbalance}"): (family, imbalance)
@@ -41,7 +43,7 @@ def load_dataset(spec: DataSpec) -> Dataset:
         train = train.take(draw_subset(train.labels, counts, spec.subset_seed))
     dataset = Dataset(
         name="",
-        family=family_of(images.class_names),
+        family=BUILT_IN.get(spec.source) or family_of(images.class_names),
         spec=spec,
         class_names=images.class_names,
         train=train,
@@ -53,7 +55,7 @@ def load_dataset(spec: DataSpec) -> Dataset:
 
 
 def family_of(class_names: tuple[str, ...]) -> str | None:
-    """The known data set that has exactly these classes."""
+    """The CIFAR data set that has exactly these classes. Folders named 0 to 9 need not hold digits."""
     keys = set(map(name_key, class_names))
     return next((name for name, known in CIFAR.items() if keys == set(map(name_key, known.class_names))), None)
 
@@ -62,11 +64,13 @@ def _read_source(spec: DataSpec) -> tuple[DataSpec, Images]:
     folder = Path(spec.source).expanduser()
     # A bare built-in name is the download unless a folder of that name is right here.
     if spec.source.lower() in BUILT_IN and not folder.is_dir():
-        if spec.image_size not in (None, CIFAR_SIZE):
-            raise UserError(f"{spec.source} has {CIFAR_SIZE}×{CIFAR_SIZE} images; --image-size is for folders.")
         source = spec.source.lower()
-        resolved = replace(spec, source=source, imbalance=spec.imbalance or CIFAR_IMBALANCES[0], image_size=CIFAR_SIZE)
-        return resolved, download_cifar(BUILT_IN[source])
+        is_cifar = BUILT_IN[source] in CIFAR
+        size, imbalance = (CIFAR_SIZE, CIFAR_IMBALANCES[0]) if is_cifar else (DIGIT_SIZE, DIGITS_IMBALANCE)
+        if spec.image_size not in (None, size):
+            raise UserError(f"{source} has {size}×{size} images; --image-size is for folders.")
+        resolved = replace(spec, source=source, imbalance=spec.imbalance or imbalance, image_size=size)
+        return resolved, download_cifar(BUILT_IN[source]) if is_cifar else load_digits()
     if folder.is_file():
         raise UserError(f"{folder} is a file. If it is an archive, unpack it and pass the folder to --data.")
     if not folder.is_dir():
@@ -86,6 +90,6 @@ def _name(dataset: Dataset) -> str:
             if np.array_equal(dataset.class_counts, long_tail_counts(balanced, imbalance)):
                 return name
     name = Path(dataset.spec.source).name
-    if dataset.spec.imbalance is not None:
+    if dataset.spec.imbalance not in (None, DIGITS_IMBALANCE if dataset.family == "digits" else None):
         name += f"-imb{dataset.spec.imbalance:g}"
     return f"{name}-custom" if name.lower() in BENCHMARKS else name

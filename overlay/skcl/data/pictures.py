@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import io
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from skcl.errors import UserError, listing
-from skcl.files import cache_dir, write_atomically
+from skcl.files import cache_dir, replacing
 
 SUFFIXES = frozenset(
     {
@@ -78,8 +77,8 @@ def read_pictures_cached(paths: Sequence[Path], size: int) -> np.ndarray:
     with contextlib.suppress(OSError, ValueError, EOFError):
         return np.load(cached, allow_pickle=False)
     images = read_pictures(paths, size)
-    with contextlib.suppress(OSError, UserError), io.BytesIO() as buffer:
+    with contextlib.suppress(OSError, UserError):
         cached.parent.mkdir(parents=True, exist_ok=True)
-        np.save(buffer, images)
-        write_atomically(cached, buffer.getvalue())
+        with replacing(cached) as file:
+            np.save(file, images)
     return images

@@ -1,7 +1,7 @@
 """ResNet-32 for small images (He et al., CVPR 2016, section 4.2), with parameter-free shortcuts."""
 
 from torch import Tensor, nn
-from torch.nn.functional import pad, relu
+from torch.nn.functional import pad
 
 WIDTHS = (16, 32, 64)
 BLOCKS_PER_STAGE = 5
@@ -30,10 +30,11 @@ class Block(nn.Module):
         self.second = ConvNorm(outputs, outputs)
 
     def forward(self, maps: Tensor) -> Tensor:
-        residual = self.second(relu(self.first(maps)))
+        # In place, which saves an uncompiled step both time and memory.
+        residual = self.second(self.first(maps).relu_())
         if self.padding:
             maps = pad(maps[..., ::2, ::2], (0, 0, 0, 0, self.padding, self.padding))
-        return relu(residual + maps)
+        return residual.add_(maps).relu_()
 
 
 class ResNet32(nn.Module):
@@ -46,4 +47,4 @@ class ResNet32(nn.Module):
         self.blocks = nn.Sequential(*map(Block, [widths[0], *widths], widths))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.blocks(relu(self.stem(images))).mean(dim=(2, 3))
+        return self.blocks(self.stem(images).relu_()).mean(dim=(2, 3))

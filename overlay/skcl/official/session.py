@@ -21,6 +21,7 @@ from skcl.runs.folder import RunFolder
 from skcl.runs.writer import RunWriter
 from skcl.training.extra_loss import load_extra_loss
 from skcl.training.guide import GraphGuide
+from skcl.training.networks import new_coarse_head
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,10 +73,7 @@ class Session:
             )
 
     def new_coarse_head(self) -> CoarseHead:
-        settings = self.settings
-        return CoarseHead(
-            len(self.graph.superclass_names), settings.projection_dim, settings.coarse_prototype_norm, self.config.seed
-        )
+        return new_coarse_head(self.settings, self.graph, self.config.seed)
 
     def begin_epoch(self) -> None:
         self._began, self._loss_sum, self._steps = time.monotonic(), 0.0, 0

@@ -26,7 +26,7 @@ FIXED: dict[str, dict[str, Any]] = {
         "prototype_norm": "batch",
         "class_complement": True,
         "edges": "all",
-        "compile": False,
+        "compile": "false",
         "precision": "fp32",
     },
     "native": {"workers": 0},

@@ -1,0 +1,41 @@
+"""From the same weights and batch, a native step is the patched upstream's."""
+
+import json
+
+import pytest
+import torch
+
+from tests.support.parity import CASES, FIXTURES, digest, native_step, upstream_steps
+
+
+@pytest.fixture(scope="module")
+def theirs():
+    return upstream_steps()
+
+
+def assert_same_digest(found, expected):
+    assert found.keys() == expected.keys()
+    assert found["loss"] == pytest.approx(expected["loss"], rel=1e-7)
+    for part in expected.keys() - {"loss"}:
+        assert found[part] == pytest.approx(expected[part], abs=1e-6 * expected[part][0]), part
+
+
+@pytest.mark.parametrize(("variant", "path"), CASES)
+def test_against_upstreams_stored_numbers(variant, path):
+    expected = json.loads(FIXTURES.read_text())[f"{variant} {path}"]
+    assert_same_digest(digest(native_step(variant, path, torch.float64)), expected)
+    assert native_step(variant, path, torch.float32)["loss"] == pytest.approx(expected["loss"], rel=1e-5)
+
+
+@pytest.mark.upstream
+@pytest.mark.parametrize(("variant", "path"), CASES)
+def test_against_upstream_itself(theirs, variant, path):
+    ours = native_step(variant, path, torch.float32)
+    assert ours["loss"] == pytest.approx(theirs[variant, path, "torch.float32"]["loss"], abs=1e-5)
+
+    ours, expected = native_step(variant, path, torch.float64), theirs[variant, path, "torch.float64"]
+    assert ours["tensors"].keys() == expected["tensors"].keys()
+    for name, tensor in expected["tensors"].items():
+        # The floor is for the biases in front of a batch normalisation, whose true gradient is 0.
+        assert (ours["tensors"][name] - tensor).norm() <= 1e-6 * tensor.norm() + 1e-12, name
+    assert_same_digest(digest(expected), json.loads(FIXTURES.read_text())[f"{variant} {path}"])

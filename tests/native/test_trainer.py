@@ -1,0 +1,162 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from skcl.errors import RunFailed
+from skcl.native.edges import baseline_of, kept_edges
+from skcl.native.schedule import learning_rate
+from skcl.native.trainer import train
+from skcl.recipes import VARIANTS
+from skcl.runs.folder import Predictions, find_runs
+from skcl.settings import Settings
+from skcl.training.networks import load_network, new_network
+from tests.support.images import write_folder
+from tests.support.processes import wait_until, without_times
+
+CPU = torch.device("cpu")
+
+
+def assert_same_bits(one, other):
+    assert without_times(one.metrics()) == without_times(other.metrics())
+    weights = (torch.load(folder.checkpoint_file, weights_only=True)["state_dict"] for folder in (one, other))
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+def test_every_variant_trains_and_differs_from_the_others(small):
+    by_loss = {}
+    for row in VARIANTS:
+        early = {"adaptive_start": 1, "adaptive_mix": 1} if row.changes.get("adaptive") else {}
+        metrics = train(small(row.name, row.recipe, epochs=2, correction_share=0, **early), 0, CPU).metrics()
+        by_loss.setdefault(metrics[1]["loss"], []).append(row.name)
+    assert [names for names in by_loss.values() if len(names) > 1] == [["skcl", "edges_all"]]
+
+
+def test_skcl_without_weight_or_coarse_head_is_bcl(small):
+    assert_same_bits(train(small("skcl", graph_weight=0, coarse_head=False), 0, CPU), train(small("bcl"), 0, CPU))
+
+
+def test_variants_of_a_seed_share_their_initial_weights(small):
+    def weights(variant, seed):
+        experiment = small(variant)
+        return new_network(experiment.settings, 6, experiment.graph, seed).state_dict()
+
+    bcl, skcl = weights("bcl", 0), weights("skcl", 0)
+    torch.testing.assert_close({name: skcl[name] for name in bcl}, dict(bcl), rtol=0, atol=0)
+    assert not torch.equal(bcl["classifier.weight"], weights("bcl", 1)["classifier.weight"])
+    assert sum(value.numel() for name, value in bcl.items() if name.startswith("encoder") and "conv" in name) == 461_232
+
+
+def test_a_paused_run_resumes_to_the_same_bits(small):
+    changes = {"adaptive_start": 1, "adaptive_every": 1, "cutmix_probability": 0.5}
+    assert len(train(small("adapt", out="paused", **changes), 0, CPU, stop_after=2).metrics()) == 2
+    assert_same_bits(*(train(small("adapt", out=out, **changes), 0, CPU) for out in ("paused", "unbroken")))
+
+
+def test_a_run_killed_in_another_process_resumes_to_the_same_bits(small, small_data, tmp_path):
+    data, graph = small_data
+    killed = small("pf_full", out="killed", epochs=12)
+    command = [sys.executable, "-m", "skcl", "train", "pf_full", "--epochs", "12", "--data", data, "--graph", graph]
+    command += [
+        "--image-size",
+        "8",
+        "--batch-size",
+        "8",
+        "--seeds",
+        "0",
+        "--device",
+        "cpu",
+        "--out",
+        tmp_path / "killed",
+    ]
+    with subprocess.Popen(command, env=os.environ | {"PYTHONHASHSEED": "7"}) as process:
+        wait_until(lambda: len(killed.folder(0).metrics()) >= 2 or process.poll() is not None)
+        process.kill()
+    assert 2 <= len(killed.folder(0).metrics()) < 12
+    assert_same_bits(train(killed, 0, CPU), train(small("pf_full", epochs=12), 0, CPU))
+
+
+def test_the_checkpoint_scores_what_the_run_logged(small):
+    experiment = small("skcl", epochs=8, learning_rate=0.01)
+    folder, test = train(experiment, 0, CPU), experiment.dataset.test
+    predicted = load_network(folder).predict(torch.from_numpy(test.images)).argmax(dim=1).numpy()
+    assert np.array_equal(predicted, folder.predictions().predictions)
+    assert 100 * (predicted == test.labels).mean() == pytest.approx(folder.metrics()[-1]["top1"])
+
+
+def test_a_last_batch_of_one_and_an_imbalanced_test_set(tmp_path, skcl):
+    data = write_folder(tmp_path / "data", {"a": 236, "b": 20, "c": 1}, {"a": 9, "b": 2, "c": 1}, size=8)
+    outcome = skcl(
+        "train",
+        "concutmix",
+        "--recipe",
+        "own",
+        "--epochs",
+        1,
+        "--data",
+        data,
+        "--image-size",
+        8,
+        "--seeds",
+        0,
+        "--out",
+        tmp_path,
+    )
+    assert outcome.status == 0, outcome.err
+    assert "257 training images" in outcome.out and "balanced" in outcome.out
+    (row,) = find_runs(tmp_path)[0].metrics()
+    assert row["balanced"] == pytest.approx((row["many"] + row["medium"] + row["few"]) / 3)
+
+
+def test_an_extra_loss_is_learned_from_and_a_nan_stops_the_run(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "idea.py").write_text(
+        "def pull(features, prototypes, logits, labels): return -(features[:, 0] * prototypes[labels]).sum()\n"
+        "steps = [float('nan')] + [0] * 4\n"
+        "def nan(features, prototypes, logits, labels): return logits.sum() * steps.pop()\n"
+    )
+    plain, pulled = (
+        load_network(train(small("bcl", epochs=1, **extra), 0, CPU)) for extra in ({}, {"extra_loss": "idea:pull"})
+    )
+    assert not torch.equal(plain.encoder.stem.conv.weight, pulled.encoder.stem.conv.weight)
+    with pytest.raises(RunFailed, match="in epoch 2"):
+        train(diverging := small("bcl", extra_loss="idea:nan"), 0, CPU)
+    assert torch.load(diverging.folder(0).checkpoint_file)["epoch"] == 1
+
+
+def test_edges_runs_train_or_reuse_the_bcl_run_of_their_seed(small):
+    bcl = small("bcl")
+    assert baseline_of(small("edges_random", neighbours=1)).config(1) == bcl.config(1)
+    train(small("edges_redundant"), 1, CPU, stop_after=1)
+    assert len(bcl.folder(1).metrics()) == 3
+    written = bcl.folder(1).checkpoint_file.stat().st_mtime_ns
+    train(small("edges_surprising"), 1, CPU)
+    assert bcl.folder(1).checkpoint_file.stat().st_mtime_ns == written
+
+
+def test_kept_edges_by_hand(small):
+    # On half B, ant is taken for bee (an edge) and for fox (not one). Half A's mistake must not count.
+    baseline = Predictions(3, np.array([0, 0, 1, 3]), np.array([1, 5, 1, 4]), np.array([True, True, True, False]))
+    redundant, surprising, random = (
+        kept_edges(small(f"edges_{kind}"), baseline, 0) for kind in ("redundant", "surprising", "random")
+    )
+    assert np.argwhere(redundant).tolist() == [[0, 1]]
+    assert surprising.sum() == random.sum() == 11 and not surprising[0, 1]
+    assert not (random & ~(redundant | surprising)).any()
+    assert len({kept_edges(small("edges_random"), baseline, seed).tobytes() for seed in range(5)}) > 1
+
+
+def test_schedules_by_hand():
+    rates = [learning_rate(Settings(), epoch, 300) for epoch in (0, 4, 239, 240, 270)]
+    assert rates == pytest.approx([0.03, 0.15, 0.15, 0.015, 0.0015])
+    rates = [learning_rate(Settings(schedule="cosine", learning_rate=1), epoch, 5) for epoch in (1, 2, 3)]
+    assert rates == pytest.approx([0.75, 0.5, 0.25])
+
+
+def test_the_linear_model_repeats_its_64_prototypes():
+    prototypes = new_network(Settings(classifier="linear"), 100, None, 0).prototypes()
+    assert prototypes.shape == (100, 128)
+    assert torch.equal(prototypes[64:], prototypes[:36])

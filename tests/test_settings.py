@@ -1,0 +1,78 @@
+import re
+from dataclasses import fields
+
+import pytest
+
+from skcl.errors import UserError
+from skcl.recipes import VARIANTS, find_variant, recipe_settings
+from skcl.settings import Settings, parse_assignments
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize(
+    ("epochs", "warmup", "drops", "correction"),
+    [(200, 5, [160, 180], 100), (300, 5, [240, 270], 150), (25, 2, [20, 22], 12)],
+)
+def test_the_schedule_scales_with_the_run(epochs, warmup, drops, correction):
+    settings = Settings()
+    assert (settings.warmup(epochs), settings.drops(epochs), settings.correction_after(epochs)) == (
+        warmup,
+        drops,
+        correction,
+    )
+
+
+def test_assignments_are_read_as_people_type_them():
+    typed = ["Graph-Weight = 1e-1", "adaptive=Yes", "correction_scale=2/255", "drop_shares=0.5,0.75", "schedule=Cosine"]
+    assert list(parse_assignments(typed).values()) == [0.1, True, 2 / 255, (0.5, 0.75), "cosine"]
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("graph_wieght=1", "Did you mean 'graph_weight'"),
+        ("smoothing=10", "from 0 to 1"),
+        ("temperature=0", "above 0"),
+        ("learning_rate=nan", "number above 0"),
+        ("neighbours=2.5", "whole number"),
+        ("adaptive=maybe", "true or false"),
+        ("member_sets=jiont", "Did you mean 'joint'"),
+        ("adaptive", "KEY=VALUE"),
+    ],
+)
+def test_a_bad_assignment_is_explained(assignment, message):
+    with pytest.raises(UserError, match=message):
+        parse_assignments([assignment])
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (("cifar100", 100, 100), (0.9, 30, 20 / 255)),
+        (("cifar100", 100, 50), (0.75, 30, 20 / 255)),
+        (("cifar10", 10, 100), (0.85, 3, 2 / 255)),
+        (("cifar10", 10, 12), (1, 3, 2 / 255)),
+        ((None, 2, 100), (1, 1, 0.4 / 255)),
+    ],
+)
+def test_the_official_recipe_follows_the_data(data, expected):
+    settings = recipe_settings("official", *data)
+    assert (settings.logit_tau, settings.correction_topk, settings.correction_scale) == expected
+
+
+def test_finding_a_variant():
+    assert len([row for row in VARIANTS if "official" in row.engines]) == 8
+    assert find_variant("concutmix", "official").recipe == "official"
+    assert find_variant("pf_full", "native").recipe == "own"
+    for arguments, message in [
+        (("concutmix", "native"), "--recipe official or --recipe own"),
+        (("concutmix_linear", "official"), "skcl train concutmix_linear"),
+        (("skcl_ful05", "official"), "Did you mean 'skcl_full05'"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            find_variant(*arguments)
+
+
+def test_the_manual_lists_every_setting():
+    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/settings.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert sorted(documented) == sorted(field.name for field in fields(Settings))
