@@ -1,0 +1,92 @@
+"""What `skcl sweep` prints."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import get_args
+
+from skcl.cli.console import duration, print_table, say
+from skcl.cli.progress import SECONDS_BETWEEN_LINES
+from skcl.runs.summary import summarise
+from skcl.sweep.attempt import Outcome
+from skcl.sweep.job import Job, State, Status, epochs_done, status_of
+from skcl.sweep.plan import Plan
+from skcl.sweep.scheduler import Watcher
+
+STATES: tuple[State, ...] = get_args(State)
+
+
+def print_heading(plan: Plan) -> None:
+    say(plan.study.name + (f": {plan.study.description}" if plan.study.description else ""))
+    for note in plan.notes:
+        say(note)
+    if paused := [job.last for job in plan.jobs if job.last < job.request.epochs]:
+        say(f"Runs pause after epoch {paused[0]}, and count as done there. Without --stop-after they go on.")
+
+
+def print_runs(statuses: Sequence[Status]) -> None:
+    """One row a run."""
+    labels = {status.job.folder: status.job.label for status in statuses if status.state != "done"}
+
+    def row(status: Status) -> list[str]:
+        job = status.job
+        after = f" for {job.needs.path.parent.name}" if job.needs in labels and status.state == "waiting" else ""
+        return [job.label, status.state + after, f"{status.epochs_done}/{job.last}"]
+
+    print_table(["run", "state", "epochs"], map(row, statuses), text_columns=2)
+
+
+def print_status(statuses: Sequence[Status]) -> None:
+    """One row a variant, and then each run that is running or has failed."""
+    groups = defaultdict(list)
+    for status in statuses:
+        groups[status.job.label.rpartition("/")[0]].append(status.state)
+    rows = ([name, *(str(states.count(state) or "") for state in STATES)] for name, states in groups.items())
+    print_table(["", *STATES], rows)
+    for status in statuses:
+        if status.state == "running":
+            say(f"running  {status.job.label}: {status.epochs_done} of {status.job.last} epochs")
+        elif status.state == "failed":
+            say(f"failed   {status.job.label}: {status.failure}")
+
+
+def totals(statuses: Sequence[Status]) -> str:
+    counts = Counter(status.state for status in statuses)
+    epochs = sum(status.job.last for status in statuses)
+    left = epochs - sum(status.epochs_done for status in statuses)
+    states = ", ".join(f"{counts[state]} {state}" for state in STATES)
+    runs = "1 run" if len(statuses) == 1 else f"{len(statuses):,} runs"
+    return f"{runs}, {epochs:,} epochs: {states}; {left:,} epochs to train"
+
+
+class SweepDisplay(Watcher):
+    """A line for each event, and the totals once a minute."""
+
+    def __init__(self, statuses: Sequence[Status]) -> None:
+        self.statuses = {status.job.folder: status for status in statuses}
+        self.done_before = sum(status.epochs_done for status in statuses)
+        self.began = self.last_line = time.monotonic()
+
+    def started(self, job: Job, where: str) -> None:
+        done = epochs_done(job)
+        say(f"started  {job.label} {where}" + (f", resuming after epoch {done}" if done else ""))
+
+    def held(self, job: Job) -> None:
+        say(f"waiting  {job.label}: another process holds it and is training it")
+
+    def ended(self, job: Job, outcome: Outcome) -> None:
+        if outcome.kind == "done":
+            say(f"done     {job.label}: last-10 top-1 {summarise(job.folder.metrics()).last10:.2f}")
+        else:
+            say(f"{'failed' if outcome.kind == 'failed' else 'waiting':<9}{job.label}: {outcome.message}")
+
+    def tick(self) -> None:
+        if (now := time.monotonic()) - self.last_line < SECONDS_BETWEEN_LINES:
+            return
+        self.last_line = now
+        self.statuses |= {folder: status_of(old.job) for folder, old in self.statuses.items() if old.state != "done"}
+        statuses = list(self.statuses.values())
+        trained = sum(status.epochs_done for status in statuses) - self.done_before
+        left = sum(status.job.last - status.epochs_done for status in statuses if status.state != "failed")
+        pace = f", about {duration((now - self.began) / trained * left)} at this pace" if trained > 0 and left else ""
+        say(totals(statuses) + pace)

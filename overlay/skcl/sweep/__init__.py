@@ -1,0 +1,1 @@
+"""Studies as data, and their execution on this machine or on Slurm."""

@@ -1,0 +1,40 @@
+"""What a Slurm job runs."""
+
+import sys
+from dataclasses import dataclass, field, replace
+
+from submitit.helpers import DelayedSubmission
+
+from skcl.data.loading import load_dataset
+from skcl.errors import RunFailed
+from skcl.sweep.attempt import attempt
+from skcl.sweep.job import Job, epochs_done, record_failure
+
+MAX_STALLS = 3
+
+
+@dataclass
+class SlurmTask:
+    """`stalls` counts the allocations in a row that ended before an epoch did."""
+
+    job: Job
+    device: str
+    stalls: int = 0
+    began_after: int = field(default=-1, init=False)
+
+    def __call__(self) -> None:
+        self.began_after = epochs_done(self.job)
+        outcome = attempt(self.job, self.device, load_dataset)
+        if outcome.kind == "failed":
+            record_failure(self.job, outcome.message)
+            sys.exit(outcome.message)
+
+    def checkpoint(self) -> DelayedSubmission:
+        """submitit calls this at the time limit or on pre-emption, and requeues what it returns.
+
+        There is nothing to save, since every epoch already is.
+        """
+        stalls = self.stalls + 1 if epochs_done(self.job) == self.began_after else 0
+        if stalls >= MAX_STALLS:
+            raise RunFailed(f"Slurm stopped it {stalls} times in a row before it finished an epoch. Raise --time.")
+        return DelayedSubmission(replace(self, stalls=stalls))
