@@ -16,6 +16,8 @@ def run(
 ) -> None:
     """Train on the patched ConCutMix code. Running it again resumes.
 
+    For a whole stage of the paper, run `bash run_official.sh official-200` or `official-300`, with no EPOCHS.
+
     Args:
         variant: concutmix, skcl_full, skcl_full05, skcl_coarse, skcl_fine, skcl_adapt, skcl_ls or skcl_all.
         epochs: The length of the schedule.
