@@ -1,0 +1,127 @@
+import json
+import subprocess
+import sys
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+import torch
+
+from skcl.data import loading
+from skcl.runs.folder import find_runs
+from tests.support.images import write_folder, write_graph
+from tests.support.processes import wait_until, without_times
+
+# A term of zero. While the file `stall` exists it holds a run up in its second epoch, and while `nan` exists it
+# spoils that epoch. `crash` kills the process there.
+TRAP = """import os, pathlib, time
+calls = 0
+def term(features, prototypes, logits, labels):
+    global calls
+    calls += 1
+    while calls == 5 and pathlib.Path("stall").exists():
+        pathlib.Path("stalled").touch()
+        time.sleep(0.05)
+    if calls == 5 and pathlib.Path("crash").exists():
+        os.kill(os.getpid(), 9)
+    return logits.sum() * (float("nan") if calls == 5 and pathlib.Path("nan").exists() else 0)
+"""
+
+
+def toml(table):
+    """JSON's lists, texts and numbers are TOML's too."""
+
+    def value(item):
+        if isinstance(item, dict):
+            return "{" + ", ".join(f"{key} = {value(one)}" for key, one in item.items()) + "}"
+        return "[" + ", ".join(map(value, item)) + "]" if isinstance(item, list) else json.dumps(item)
+
+    return "".join(f"{key} = {value(item)}\n" for key, item in table.items())
+
+
+@dataclass
+class Project:
+    """The current directory of a user with 20 images, which make three steps an epoch."""
+
+    root: Path
+    mark: str
+    sweeps: list = field(default_factory=list)
+
+    def study(self, **keys):
+        table = {"recipe": "own", "data": "data", "graph": "graph.json", "image_size": 8, "epochs": 3, "seeds": [0]}
+        table |= keys | {"set": {"batch_size": 8} | keys.get("set", {})}
+        (self.root / "study.toml").write_text(toml({key: item for key, item in table.items() if item is not None}))
+        return "study.toml"
+
+    def start(self, *options, **popen):
+        """The sweep as a command of its own. Its output goes to `output`."""
+        with (self.root / "output").open("wb") as log:
+            command = [sys.executable, "-m", "skcl", "sweep", "study.toml", "--device", "cpu", *options]
+            self.sweeps.append(subprocess.Popen(command, stdout=log, stderr=log, **popen))
+        return self.sweeps[-1]
+
+    @property
+    def output(self):
+        return (self.root / "output").read_text()
+
+    def wait_for(self, sweep, condition):
+        def reached():
+            ended = sweep.poll() is not None
+            return condition() or (ended and pytest.fail(f"The sweep has ended:\n{self.output}"))
+
+        wait_until(reached)
+
+    def processes(self):
+        """Every live process that this test has started, however deep, by a variable that they all inherit."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            try:
+                if self.mark.encode() in path.read_bytes():
+                    found.append(int(path.parent.name))
+            except OSError:
+                continue
+        return found
+
+    def assert_equal(self, first, second):
+        """The same run folders, with the same metrics and the same weights to the last bit."""
+        ours, theirs = ({run.path.relative_to(out): run for run in find_runs(Path(out))} for out in (first, second))
+        assert ours and ours.keys() == theirs.keys()
+        for key, run in ours.items():
+            assert len(run.metrics()) == run.config().epochs
+            assert without_times(run.metrics()) == without_times(theirs[key].metrics()), key
+            assert run.predictions().predictions.tolist() == theirs[key].predictions().predictions.tolist()
+            weights = (torch.load(one.checkpoint_file)["state_dict"] for one in (run, theirs[key]))
+            torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    root = tmp_path / "l'étude #1 $HOME"
+    write_folder(root / "data")
+    write_graph(root / "graph.json")
+    (root / "trap.py").write_text(TRAP)
+    monkeypatch.chdir(root)
+    project = Project(root, uuid.uuid4().hex)
+    monkeypatch.setenv("SKCL_TEST_MARK", project.mark)
+    yield project
+    for sweep in project.sweeps:
+        sweep.kill()
+        sweep.wait()
+
+
+@pytest.fixture
+def train(skcl):
+    """`skcl train`, with the settings of the project's study."""
+
+    def run(variant, *options, epochs=3, out="reference", seeds=(0,)):
+        data = ["--data", "data", "--graph", "graph.json", "--image-size", 8, "--batch-size", 8, "--device", "cpu"]
+        command = ["train", variant, "--recipe", "own", "--epochs", epochs, "--out", out, "--seeds", *seeds]
+        return skcl(*command, *data, *options)
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def no_download(monkeypatch):
+    monkeypatch.setattr(loading, "download_cifar", lambda family: pytest.fail(f"tried to download {family}"))
