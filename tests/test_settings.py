@@ -74,5 +74,7 @@ def test_finding_a_variant():
 
 
 def test_the_manual_lists_every_setting():
-    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/settings.md").read_text(encoding="utf-8"), re.MULTILINE)
+    documented = re.findall(
+        r"^\| `([a-z_]+)` \|", (ROOT / "docs/settings.md").read_text(encoding="utf-8"), re.MULTILINE
+    )
     assert sorted(documented) == sorted(field.name for field in fields(Settings))

@@ -14,29 +14,33 @@ HEADER_WITHIN_LINES = 50
 
 
 def read_rows(
-    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, others: bool = False
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield (line number, cells by column) for each row that is not empty.
 
     The header is the first line that names every required column, in any order and letter case and
     with any of `SEPARATORS`; a title above it is passed over. Cells are stripped. An optional column
-    that is absent reads as empty.
+    that is absent reads as empty. With `others`, the remaining columns come too, under their own headings.
     """
     end = 0
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            above, separator, header = _find_header(path, file, required)
+            above, separator, headings = _find_header(path, file, required)
+            header = [column_key(heading) for heading in headings]
             keys = {column: column_key(column) for column in (*required, *optional)}
             if twice := [column for column, key in keys.items() if header.count(key) > 1]:
                 raise UserError(f"{path} has the column '{twice[0]}' twice. Remove or rename one.")
             positions = {column: header.index(key) for column, key in keys.items() if key in header}
             absent = {column: "" for column in keys if column not in positions}
+            for index, heading in enumerate(headings if others else []):
+                if header[index] not in keys.values():
+                    positions[heading if heading and heading not in positions else f"column {index + 1}"] = index
             # Strict, because a quote that is never closed would swallow the rows below it.
             reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
             end = above
             for raw in reader:
                 line, end = end + 1, above + reader.line_num
-                cells = [cell.strip() for cell in raw]
+                cells = [_unguarded(cell.strip()) for cell in raw]
                 if not any(cells) or _repeats(header, cells):
                     continue
                 if any(cells[len(header) :]):
@@ -75,12 +79,17 @@ def _find_header(path: Path, lines: Iterator[str], required: Sequence[str]) -> t
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             header = [column_key(cell) for cell in cells]
             if wanted <= set(header):
-                return number, separator, header
+                return number, separator, [cell.strip() for cell in cells]
             closest = max(closest, wanted & set(header), key=len)
     missing = [column for column in required if column_key(column) not in closest]
     raise UserError(
         f"{path} has no column named {', '.join(missing)}. It needs a header row with: {', '.join(required)}."
     )
+
+
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running `=1+1`, as in the files that skcl writes."""
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def _repeats(header: list[str], cells: list[str]) -> bool:

@@ -112,3 +112,33 @@ def test_a_benchmarks_name_is_not_given_to_other_data(folder):
 def test_pictures_of_any_mode_and_size(picture, suffix, colour, tmp_path):
     picture.save(tmp_path / f"picture.{suffix}")
     assert np.array_equal(read_picture(tmp_path / f"picture.{suffix}", 16), np.full((16, 16, 3), colour))
+
+
+def test_a_photograph_is_turned_upright_and_cropped_to_its_centre(tmp_path):
+    sideways = Image.new("L", (3000, 2000), 0)
+    sideways.paste(255, (500, 0, 1500, 2000))
+    exif = Image.Exif()
+    exif[0x0112] = 6  # the camera was held upright
+    sideways.save(tmp_path / "photo.jpg", exif=exif)
+    pixels = read_picture(tmp_path / "photo.jpg", 16)
+    assert pixels[1:7].min() > 240 and pixels[9:].max() < 15
+
+
+def test_unread_formats_are_counted_aloud(folder):
+    (folder / "train/ant/IMG_1.HEIC").write_text("not read")
+    assert "1 .heic" in load(folder).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "message"),
+    [
+        ("skcl.data.layout.MAX_CLASSES", 5, "6 class folders, and the limit is 5"),
+        ("skcl.data.pictures.MAX_FILE_BYTES", 100, r"0000\.png \(larger than the limit"),
+        ("PIL.Image.MAX_IMAGE_PIXELS", 100, r"0000\.png \(Image size"),
+        ("os.sysconf", lambda name: 100, "32 images of 32×32 .* smaller --image-size"),
+    ],
+)
+def test_limits_are_refused(folder, monkeypatch, limit, value, message):
+    monkeypatch.setattr(limit, value)
+    with pytest.raises(UserError, match=message):
+        load(folder)

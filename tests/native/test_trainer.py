@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from skcl.errors import RunFailed
+from skcl.errors import RunFailed, UserError
 from skcl.native.edges import baseline_of, kept_edges
 from skcl.native.schedule import learning_rate
 from skcl.native.trainer import train
@@ -147,6 +147,14 @@ def test_kept_edges_by_hand(small):
     assert surprising.sum() == random.sum() == 11 and not surprising[0, 1]
     assert not (random & ~(redundant | surprising)).any()
     assert len({kept_edges(small("edges_random"), baseline, seed).tobytes() for seed in range(5)}) > 1
+
+
+def test_a_step_that_cannot_fit_is_refused_before_a_run_is_made(small, monkeypatch):
+    experiment = small("bcl")
+    monkeypatch.setattr("skcl.native.runtime.machine_memory", lambda: 2_000_000)
+    with pytest.raises(UserError, match="--batch-size 2 "):
+        train(experiment, 0, CPU)
+    assert not experiment.folder(0).path.exists()
 
 
 def test_schedules_by_hand():

@@ -1,5 +1,6 @@
 """The `skcl` command: argument parsing and printing only."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -15,15 +16,19 @@ COMMANDS = {
     "variants": "List the variants, and what each changes",
     "official": "Train on the patched ConCutMix code (what run_official.sh calls)",
     "sweep": "Run a whole study, on this machine or on Slurm",
+    "describe": "Draft a description of each class with a local language model",
     "graph": "Build a language graph from class descriptions",
     "compare": "Say whether two variants differ beyond seed noise",
     "report": "Write a page of findings, tables and figures",
     "redundancy": "Measure how much of a graph a model already knows",
+    "predict": "Classify images with a trained run",
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake gives one message and exit status 2; a run that fails gives status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except BrokenPipeError:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from skcl.analysis.output.text import printable
 from skcl.cli.console import duration, say
 from skcl.cli.options import RunOptions
 from skcl.cli.progress import ProgressDisplay
 from skcl.cli.results import print_results
 from skcl.data.longtail import class_groups
-from skcl.errors import UserError
+from skcl.errors import UserError, listing
 from skcl.runs.folder import RunFolder
 from skcl.training.devices import choose_device, describe_device
 from skcl.training.estimate import cpu_epoch_seconds
@@ -18,6 +19,7 @@ from skcl.training.experiment import Experiment
 from skcl.training.listener import Listener
 from skcl.training.opening import check_folder, is_complete, last_epoch
 
+_CLASSES_SHOWN = 200
 Train = Callable[[Experiment, int, torch.device, int | None, Listener], RunFolder]
 
 
@@ -45,9 +47,8 @@ def train_seeds(experiment: Experiment, options: RunOptions, train: Train, basel
     with ProgressDisplay(epochs_to_train) as display:
         for seed in seeds:
             if is_complete(experiment.folder(seed), last):
-                say(
-                    f"seed {seed}: " + ("finished" if last == experiment.epochs else f"has {last} epochs") + ", skipped"
-                )
+                state = "finished" if last == experiment.epochs else f"already at epoch {last}"
+                say(f"seed {seed}: {state}, skipped")
             else:
                 train(experiment, seed, device, options.stop_after, display)
     print_results(experiment, seeds)
@@ -71,7 +72,10 @@ def _introduce(experiment: Experiment, seeds: Sequence[int], device: torch.devic
         f"({counts.max()} to {counts.min()} a class, imbalance {dataset.imbalance:.4g}), "
         f"{len(dataset.test):,} test images"
     )
+    if dataset.family is None:
+        by_size = sorted(zip(dataset.class_names, counts, strict=True), key=lambda pair: -pair[1])
+        say(printable("Classes: " + listing((f"{name} {count:,}" for name, count in by_size), _CLASSES_SHOWN)))
     for note in dataset.notes:
-        say(note)
+        say(printable(note))
     if experiment.graph:
         say(f"Graph: {experiment.request.graph or 'shipped'} ({experiment.graph.encoder})")

@@ -13,30 +13,18 @@ from PIL import Image, ImageOps
 from skcl.errors import UserError, listing
 from skcl.files import cache_dir, replacing
 
-SUFFIXES = frozenset(
-    {
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".bmp",
-        ".gif",
-        ".tif",
-        ".tiff",
-        ".webp",
-        ".avif",
-        ".ppm",
-        ".pgm",
-    }
-)
+MAX_FILE_BYTES = 10**9
 # Part of each cache key. Raise it when `read_picture` gives other pixels.
 CACHE_FORMAT = 1
 
 
 def read_picture(path: Path, size: int) -> np.ndarray:
     """uint8 [size, size, 3]: upright, in RGB, the shorter side scaled to `size` and the centre kept."""
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
     with Image.open(path) as file:
+        # A JPEG can be decoded at down to an eighth of its size, which is several times faster.
+        file.draft(None, (4 * size, 4 * size))
         picture = ImageOps.exif_transpose(file)
     if picture.mode.startswith("I;16"):
         # Pillow's own conversion clips at 255, which would turn most 16-bit scans white.

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from skcl.data.folder import machine_memory
 from skcl.errors import UserError
 from skcl.native.batches import Batch
 from skcl.native.objective import Forward, Objective
@@ -20,6 +21,8 @@ from skcl.settings import Settings
 # glibc's names for the options of mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _COMPILED_VARIANTS = 256
+# What ResNet-32 keeps for its backward pass, in fp32.
+_ACTIVATION_BYTES_PER_PIXEL = 2400
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,17 @@ def choose_mode(settings: Settings, device: torch.device) -> Mode:
             bf16, False, "Triton is missing or cannot use this GPU, so the engine runs uncompiled, which is slower."
         )
     return Mode(bf16, compiled=True)
+
+
+def check_step_fits(batch_size: int, image_size: int, device: torch.device) -> None:
+    """A GPU that runs out of memory raises an error. On a CPU the system kills the process without a word."""
+    per_image = 3 * image_size**2 * _ACTIVATION_BYTES_PER_PIXEL
+    if device.type == "cpu" and batch_size * per_image > (memory := machine_memory()):
+        raise UserError(
+            f"A batch of {batch_size} at {image_size}×{image_size} needs about {batch_size * per_image / 1e9:.0f} GB, "
+            f"and this machine has {memory / 1e9:.0f}. Use --batch-size {max(1, memory // 2 // per_image)} "
+            "or a smaller --image-size."
+        )
 
 
 def configure(device: torch.device) -> None:

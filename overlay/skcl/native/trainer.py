@@ -11,7 +11,7 @@ from skcl.errors import RunFailed
 from skcl.native.batches import Batches
 from skcl.native.edges import baseline_of, kept_edges
 from skcl.native.learner import Learner
-from skcl.native.runtime import choose_mode, configure
+from skcl.native.runtime import check_step_fits, choose_mode, configure
 from skcl.native.schedule import learning_rate
 from skcl.runs.folder import RunFolder
 from skcl.runs.writer import RunWriter
@@ -38,6 +38,9 @@ def _train(
     check_folder(experiment, seed)
     if is_complete(experiment.folder(seed), last):
         return experiment.folder(seed)
+    check_step_fits(
+        min(experiment.settings.batch_size, len(experiment.dataset.train)), experiment.dataset.image_size, device
+    )
     edges = None
     if baseline := baseline_of(experiment):
         predictions = _train(baseline, seed, device, baseline.epochs, listener, f"{baseline.name} ").predictions()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skcl.errors import UserError
+from skcl.errors import UserError, listing
 from skcl.runs.config import RunConfig, load_config
 
 # One line of `metrics.jsonl`. `epoch` counts the epochs done, from 1.
@@ -105,6 +105,16 @@ def find_runs(root: Path) -> list[RunFolder]:
             found.append(RunFolder(Path(folder)))
         seen.add(real)
     return found
+
+
+def find_one_run(path: Path) -> RunFolder:
+    """The only run at or below `path`."""
+    found = find_runs(path) if path.is_dir() else []
+    if not found:
+        raise UserError(f"There is no run at {path}. Name the folder that holds a run's config.json.")
+    if len(found) > 1:
+        raise UserError(f"{path} holds {len(found)} runs. Name one: {listing((run.path for run in found), 4)}.")
+    return found[0]
 
 
 def _parse(line: bytes) -> Metrics | None:

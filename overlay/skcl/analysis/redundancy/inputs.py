@@ -15,7 +15,7 @@ from skcl.graph.confusion import confusion_matrix
 from skcl.graph.language import Graph
 from skcl.graph.storage import find_graph, load_graph, shipped_graph, shipped_graphs
 from skcl.names import name_key
-from skcl.runs.folder import RunFolder, find_runs
+from skcl.runs.folder import find_one_run
 from skcl.settings import Settings
 from skcl.tables import read_rows, whole_number
 
@@ -37,7 +37,9 @@ class Evidence:
 
 def from_run(path: Path, graph: str | None) -> Evidence:
     """The graph is `graph`, else the run's own, else the one that ships for its classes."""
-    folder = _one_run(path)
+    if path.is_file():
+        raise UserError(f"{path} is a file, and RUN is a run's folder. For a CSV file, use --predictions {path}.")
+    folder = find_one_run(path)
     config = folder.config()
     data = config.data
     stored = checked_predictions(folder, len(data.class_names))
@@ -95,17 +97,6 @@ def from_predictions(path: Path, graph: str, counts: Path | None) -> Evidence:
     class_counts = _read_counts(counts, dict(zip(position, names, strict=True))) if counts else None
     confusion = confusion_matrix(labels, predictions, len(names))
     return Evidence(names, _similarity(language, names), confusion, class_counts, Settings.neighbours, notes)
-
-
-def _one_run(path: Path) -> RunFolder:
-    if path.is_file():
-        raise UserError(f"{path} is a file, and RUN is a run's folder. For a CSV file, use --predictions {path}.")
-    found = find_runs(path)
-    if not found:
-        raise UserError(f"There is no run at {path}. Name the folder that holds a run's config.json.")
-    if len(found) > 1:
-        raise UserError(f"{path} holds {len(found)} runs. Name one: {listing((run.path for run in found), 4)}.")
-    return found[0]
 
 
 def _similarity(graph: Graph, names: Sequence[str]) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Drafting class descriptions with a language model."""

@@ -1,0 +1,63 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from skcl.runs.folder import find_runs
+from tests.support.images import picture
+
+NAMES = ("<script>", "=1+1", "a_$b$")
+
+
+@pytest.fixture
+def data(tmp_path):
+    """JPEG files of several sizes, in classes with awkward names."""
+    generator = np.random.default_rng(0)
+    for split, count in (("train", 8), ("val", 5)):
+        for label, name in enumerate(NAMES):
+            (folder := tmp_path / "data" / split / name).mkdir(parents=True)
+            for index in range(count):
+                Image.fromarray(picture(label, generator)).resize((60 + 50 * index, 90)).save(folder / f"{index}.jpg")
+    return tmp_path / "data"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train bcl --epochs 5 --image-size 12",
+        pytest.param("official concutmix 5 --set workers=0", marks=pytest.mark.upstream),
+    ],
+)
+def test_predictions_on_the_test_images_are_the_logged_ones(command, data, tmp_path, skcl):
+    options = [
+        "--data",
+        data,
+        "--out",
+        tmp_path / "runs",
+        "--seeds",
+        0,
+        "--batch-size",
+        6,
+        "--set",
+        "learning_rate=0.002",
+    ]
+    trained = skcl(*command.split(), *options)
+    assert "Classes: <script> 8, =1+1 8, a_$b$ 8" in trained.out
+    (run,) = find_runs(tmp_path / "runs")
+    (data / "val/notes.txt").write_text("stray")
+    outcome = skcl("predict", tmp_path / "runs", data / "val")
+    rows = list(csv.DictReader(outcome.out.splitlines()))
+    assert [row["prediction"] for row in rows] == [
+        ("<script>", "'=1+1", "a_$b$")[n] for n in run.predictions().predictions
+    ]
+    hits = [Path(row["path"]).parent.name == row["prediction"].lstrip("'") for row in rows]
+    assert 100 * np.mean(hits) == pytest.approx(run.metrics()[-1]["top1"])
+    assert len({row["prediction"] for row in rows}) > 1
+    assert all(1 / 3 <= float(row["confidence"]) <= 1 for row in rows)
+    assert "1 .txt" in outcome.err
+
+    for images, message in [(data / "val/notes.txt", "Cannot read these images"), (data / "absent", "No such image")]:
+        refused = skcl("predict", run.path, data / "val", images)
+        assert (refused.status, refused.out) == (2, "") and message in refused.err
