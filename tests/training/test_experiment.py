@@ -63,6 +63,7 @@ def test_a_changed_method_gets_its_own_name(asked):
 def test_other_settings_or_images_never_join_a_run(asked, tmp_path):
     with opened(prepare(asked), 0, {}) as folder:
         before = folder.config_file.read_bytes()
+        folder.checkpoint_file.touch()
     with (
         pytest.raises(UserError, match=r"batch_size \(256 there, 8 now\)"),
         opened(prepare(replace(asked, changes={"batch_size": 8})), 0, {}),
@@ -74,9 +75,15 @@ def test_other_settings_or_images_never_join_a_run(asked, tmp_path):
     assert folder.config_file.read_bytes() == before
 
 
+def test_a_start_that_finished_no_epoch_does_not_block_the_next_try(asked):
+    for variant in ("skcl_full", "concutmix"):
+        with opened(prepare(replace(asked, variant=variant, name="mine")), 0, {}) as folder:
+            assert (folder.config().variant, folder.graph_file.exists()) == (variant, variant == "skcl_full")
+
+
 def test_a_run_follows_its_images_when_they_move(asked, tmp_path):
-    with opened(prepare(asked), 0, {}):
-        pass
+    with opened(prepare(asked), 0, {}) as folder:
+        folder.checkpoint_file.touch()
     moved = shutil.move(tmp_path / "data", tmp_path / "elsewhere" / "data")
     with opened(prepare(replace(asked, data=str(moved))), 0, {}) as folder:
         assert folder.config().data.source == str(moved)

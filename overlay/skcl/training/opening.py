@@ -16,13 +16,13 @@ from skcl.training.experiment import Experiment
 
 
 def check_folder(experiment: Experiment, seed: int) -> None:
-    """Refuse a folder that holds anything but this very run."""
+    """Refuse a folder that holds epochs of any other run. One that never finished an epoch has nothing to lose."""
     folder, wanted = experiment.folder(seed), experiment.config(seed)
     remedy = "Give this one another --name or --out."
-    if not folder.config_file.exists():
-        if folder.metrics_file.exists() or folder.checkpoint_file.exists():
-            raise UserError(f"{folder.path} holds a run without its {folder.config_file.name}. {remedy}")
+    if not _has_epochs(folder):
         return
+    if not folder.config_file.exists():
+        raise UserError(f"{folder.path} holds a run without its {folder.config_file.name}. {remedy}")
     stored = folder.config()
     differences = stored.differences(wanted) | ({} if stored.seed == seed else {"seed": (stored.seed, seed)})
     if differences:
@@ -58,7 +58,9 @@ def opened(experiment: Experiment, seed: int, environment: Mapping[str, str]) ->
         check_folder(experiment, seed)
         if experiment.graph:
             save_graph(experiment.graph, folder.graph_file)
-        if not folder.config_file.exists():
+        if not _has_epochs(folder):
+            if not experiment.graph:
+                folder.graph_file.unlink(missing_ok=True)
             versions = {name: version(name) for name in ("torch", "torchvision", "numpy", "pillow")}
             record = {"skcl": __version__, "python": platform.python_version(), **versions, **environment}
             save_config(replace(config, environment=record), folder.config_file)
@@ -66,3 +68,7 @@ def opened(experiment: Experiment, seed: int, environment: Mapping[str, str]) ->
             # The same images have moved, and the config is how other processes find them.
             save_config(replace(stored, data=config.data), folder.config_file)
         yield folder
+
+
+def _has_epochs(folder: RunFolder) -> bool:
+    return folder.metrics_file.exists() or folder.checkpoint_file.exists()

@@ -1,0 +1,42 @@
+"""What a release has stored opens in every later one. Never regenerate `format1/`: migrate it.
+
+It is a one-epoch run of the demo. To keep it small, every float tensor of its checkpoint is one shared zero.
+"""
+
+import shutil
+from pathlib import Path
+
+import torch
+
+from skcl.graph.storage import load_graph
+from skcl.native.learner import Learner
+from skcl.native.runtime import Mode
+from skcl.runs.checkpoint import load_checkpoint
+from skcl.runs.folder import RunFolder
+from skcl.training.experiment import Request, prepare
+from skcl.training.networks import load_network
+
+STORED = RunFolder(Path(__file__).with_name("format1"))
+
+
+def test_its_command_still_knows_the_run_and_restores_its_files(tmp_path, skcl):
+    folder = shutil.copytree(STORED.path, tmp_path / "digits-lt/native-demo/skcl@1/seed0")
+    outcome = skcl(
+        "train", "skcl", "--recipe", "demo", "--data", "digits-lt", "--epochs", 1, "--seeds", 0, "--out", tmp_path
+    )
+    assert "finished, skipped" in outcome.out
+    (folder / "metrics.jsonl").unlink()
+    skcl("train", "skcl", "--recipe", "demo", "--data", "digits-lt", "--epochs", 1, "--seeds", 0, "--out", tmp_path)
+    assert RunFolder(folder).metrics() == STORED.metrics()
+
+
+def test_its_graph_predictions_and_checkpoint_open():
+    assert load_graph(STORED.graph_file).fingerprint == STORED.config().graph.fingerprint
+    assert len(STORED.predictions().labels) == STORED.config().data.test_images == 500
+    assert not load_network(STORED).classifier.weight.any()
+    learner = Learner(
+        prepare(Request("native", "skcl", 1, "demo", "digits-lt")), 0, torch.device("cpu"), Mode(False, False)
+    )
+    learner.restore(load_checkpoint(STORED.checkpoint_file))
+    assert all(state["momentum_buffer"].shape == weight.shape for weight, state in learner.optimizer.state.items())
+    assert len(learner.optimizer.state) == len(list(learner.network.parameters()))
