@@ -122,6 +122,16 @@ def train(skcl):
     return run
 
 
+@pytest.fixture
+def one_thread(monkeypatch):
+    """Here and in every process that is started, so that runs side by side do not fight over the cores."""
+    before = torch.get_num_threads()
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.fixture(autouse=True)
 def no_download(monkeypatch):
     monkeypatch.setattr(loading, "download_cifar", lambda family: pytest.fail(f"tried to download {family}"))

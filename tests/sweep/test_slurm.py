@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 from skcl.errors import RunFailed
+from skcl.sweep import slurm_task
+from skcl.sweep.attempt import Outcome
+from skcl.sweep.job import status_of
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import plan_study
 from skcl.sweep.slurm import Resources, minutes
@@ -27,7 +30,7 @@ def daemons():
 
 
 @pytest.fixture
-def node(daemons):
+def node(daemons, one_thread):
     yield
     cancel_everything()
 
@@ -35,7 +38,6 @@ def node(daemons):
 def test_a_study_with_a_requeue_and_a_failure_ends_as_a_local_one(node, project, train, skcl):
     diverging = {"variants": "bcl", "name": "diverging", "set": {"temperature": 1e-45}}
     study = project.study(runs=[TRAPPED, {"variants": "edges_random"}, diverging])
-    assert train("bcl", "--extra-loss", "trap:term", "--name", "trapped").status == train("edges_random").status == 0
     Path("stall").touch()
     sweep = project.start(*OPTIONS)
     project.wait_for(sweep, Path("stalled").exists)
@@ -46,6 +48,7 @@ def test_a_study_with_a_requeue_and_a_failure_ends_as_a_local_one(node, project,
     slurm("scancel", "--signal=USR2", number)
     project.wait_for(sweep, lambda: queue().get(number) == "PENDING")
     Path("stall").unlink()
+    assert train("bcl", "--extra-loss", "trap:term", "--name", "trapped").status == train("edges_random").status == 0
     assert sweep.wait() == 1 and "1 of 4 runs failed" in project.output, project.output
 
     assert "Restarts=1" in slurm("scontrol", "show", "job", number)
@@ -113,3 +116,22 @@ def test_a_run_is_requeued_for_as_long_as_it_makes_progress(project):
         task = requeued(task, began_after)
     with pytest.raises(RunFailed, match="Raise --time"):
         requeued(task, 2)
+
+
+def test_what_the_sigterm_of_a_pre_emption_breaks_is_not_the_runs_failure(project, monkeypatch):
+    (job,) = plan_study(find_study(project.study(variants="bcl")), Overrides(), Path("runs")).jobs
+    causes = iter(["SIGTERM", "NaN"])
+
+    def attempt(*arguments):
+        if (cause := next(causes)) == "SIGTERM":
+            signal.raise_signal(signal.SIGTERM)
+        return Outcome("failed", cause)
+
+    monkeypatch.setattr(slurm_task, "attempt", attempt)
+    before = signal.getsignal(signal.SIGTERM)
+    try:
+        with pytest.raises(SystemExit):
+            SlurmTask(job, "cpu")()
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert status_of(job).failure == "NaN"

@@ -1,6 +1,8 @@
 """What a Slurm job runs."""
 
+import signal
 import sys
+import threading
 from dataclasses import dataclass, field, replace
 
 from submitit.helpers import DelayedSubmission
@@ -24,7 +26,12 @@ class SlurmTask:
 
     def __call__(self) -> None:
         self.began_after = epochs_done(self.job)
-        outcome = attempt(self.job, self.device, load_dataset)
+        # Pre-emption begins with SIGTERM, and the job must outlast that to be requeued. Upstream's process does not,
+        # so what fails after the signal is started again, until Slurm ends the job.
+        terminated = threading.Event()
+        signal.signal(signal.SIGTERM, lambda *_: terminated.set())
+        while (outcome := attempt(self.job, self.device, load_dataset)).kind == "failed" and terminated.is_set():
+            terminated.clear()
         if outcome.kind == "failed":
             record_failure(self.job, outcome.message)
             sys.exit(outcome.message)
