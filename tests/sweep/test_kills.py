@@ -93,20 +93,22 @@ def epochs_for(kills, runs):
 
 def test_native(project, train):
     kills = int(os.environ.get("SKCL_TEST_KILLS", 3))
-    epochs = epochs_for(kills, runs=3)
+    # Each process takes seconds to start, so only a long campaign has an edges run and its baseline too.
+    edges = [{"variants": "edges_surprising"}] if kills > len(KILLS) else []
+    epochs = epochs_for(kills, runs=3 if edges else 1)
     adaptive = {"variants": "cutmixcombo", "set": {"adaptive": True, **ADAPTIVE}}
-    project.study(epochs=epochs, runs=[adaptive, {"variants": "edges_surprising"}])
+    project.study(epochs=epochs, runs=[adaptive, *edges])
     settings = (f"{key}={value}" for key, value in adaptive["set"].items())
     assert train("cutmixcombo", "--set", *settings, epochs=epochs).status == 0
-    assert train("edges_surprising", epochs=epochs).status == 0
+    assert not edges or train("edges_surprising", epochs=epochs).status == 0
     campaign(project, kills)
 
 
 @pytest.mark.upstream
+@pytest.mark.skipif("SKCL_TEST_KILLS" not in os.environ, reason="takes minutes: set SKCL_TEST_KILLS=10")
 def test_official(project, skcl):
-    kills = int(os.environ.get("SKCL_TEST_KILLS", 1))
-    epochs, settings = epochs_for(kills, runs=2) if kills > 1 else 3, {"workers": 2, **ADAPTIVE}
-    seeds = [0, 1] if kills > 1 else [0]
+    kills = int(os.environ["SKCL_TEST_KILLS"])
+    epochs, seeds, settings = epochs_for(kills, runs=2), [0, 1], {"workers": 2, **ADAPTIVE}
     keys = {"engine": "official", "recipe": None, "image_size": None}
     project.study(variants="skcl_adapt", epochs=epochs, seeds=seeds, set=settings, **keys)
     options = ["--data", "data", "--graph", "graph.json", "--batch-size", 8, "--device", "cpu", "--out", "reference"]

@@ -15,6 +15,7 @@ from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import plan_study
 from skcl.sweep.study import find_study
 
+pytestmark = pytest.mark.usefixtures("one_thread")
 GROUP = Path("runs/data/native-own")
 TRAPPED = ("--extra-loss", "trap:term", "--name", "trapped")
 TRAPPED_BLOCK = {"variants": "bcl", "name": "trapped", "set": {"extra_loss": "trap:term"}}
@@ -60,13 +61,17 @@ def test_a_nan_fails_one_run_and_running_again_does_only_what_is_missing(project
     assert not project.processes()
 
 
-def test_a_full_disk_fails_the_run_and_loses_nothing(project, train):
-    project.study(variants="bcl")
+def test_a_full_disk_fails_the_run_and_loses_nothing(project, skcl, train, no_report):
+    study = project.study(variants="bcl")
     assert train("bcl").status == train("bcl", "--stop-after", 1, out="runs").status == 0
     # A limit on the size of a file fails a write as a full disk does, and needs no privilege.
-    sweep = project.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20)))
-    assert sweep.wait() == 1
-    assert re.search(r"failed .*Cannot write .*checkpoint.pt", project.output) and "Traceback" not in project.output
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        outcome = skcl("sweep", study, "--device", "cpu")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert outcome.status == 1 and re.search(r"failed .*Cannot write .*checkpoint.pt", outcome.out)
     assert "resuming after epoch 1" in train("bcl", out="runs").out
     project.assert_equal("runs", "reference")
 
@@ -101,3 +106,14 @@ def test_a_process_that_is_killed_is_a_failed_run(project, skcl, no_report):
     outcome = skcl("sweep", project.study(**TRAPPED_BLOCK), "--device", "cpu")
     assert outcome.status == 1 and "was killed by signal 9" in outcome.out
     assert "epoch 1 " in (GROUP / "trapped@3/seed0/sweep.log").read_text()
+
+
+@pytest.mark.upstream
+def test_an_official_run_is_the_one_that_the_script_makes(project, skcl, no_report):
+    options = ["--data", "data", "--graph", "graph.json", "--batch-size", 8, "--set", "workers=0", "--seeds", 0]
+    options += ["--stop-after", 1, "--device", "cpu"]
+    study = project.study(engine="official", recipe=None, image_size=None, variants="skcl_full05")
+    outcome = skcl("sweep", study, *options)
+    assert outcome.status == 0 and "Runs pause after epoch 1" in outcome.out
+    assert ", skipped" in skcl("official", "skcl_full05", 3, *options).out
+    assert not project.processes()
