@@ -48,7 +48,7 @@ install_package() {
       "$ENVIRONMENT_PYTHON" -m ensurepip >/dev/null || fail "The active environment $ENVIRONMENT has no pip."
     fi
   fi
-  echo "Installing into $ENVIRONMENT. PyTorch is several GB, so the first time takes some minutes."
+  echo "Installing into $ENVIRONMENT. A first install takes some minutes, because PyTorch is several GB."
   (cd "$ROOT" && PYTHONPATH='' "$ENVIRONMENT_PYTHON" -m pip install --quiet --editable ".${extra:+[$extra]}") ||
     fail "pip could not install the requirements; its reason is above. Mend that and run this again."
   echo "$wanted" >"$stamp"

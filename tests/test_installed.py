@@ -15,7 +15,9 @@ from tests.support import ROOT
 def installed(tmp_path_factory):
     """Run `skcl` from a wheel's files alone. The requirements come from this environment."""
     root = tmp_path_factory.mktemp("wheel")
-    shutil.copytree(ROOT / "overlay", root / "source/overlay", ignore=shutil.ignore_patterns("*.egg-info", "__pycache__"))
+    shutil.copytree(
+        ROOT / "overlay", root / "source/overlay", ignore=shutil.ignore_patterns("*.egg-info", "__pycache__")
+    )
     for name in ("pyproject.toml", "requirements.txt", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, root / "source")
     pip = [sys.executable, "-m", "pip", "--quiet"]

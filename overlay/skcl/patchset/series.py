@@ -103,7 +103,7 @@ def parse_patch(name: str, text: str) -> Patch:
                 line = (header + HEADER_END + diff[:position]).count("\n") + 1
                 raise UserError(
                     f"{name}, line {line}: a patch may only insert lines, with full blob ids and without context or "
-                    "hunk headings, so that it holds none of upstream's text. docs/patches.md shows how to bypass a line."
+                    "hunk headings, so that it holds none of upstream's text. See docs/patches.md."
                 )
         position = match.end()
     return Patch(name, header.removeprefix("Subject: ") + "\n", diff, tuple(changes))
