@@ -4,6 +4,7 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import tyro
@@ -34,27 +35,35 @@ def whole_epochs(count, device, epochs):
     with tempfile.TemporaryDirectory() as out:
         request = Request("native", "concutmix", 300, "official", out=Path(out))
         timing = time_run(request, device, epochs, partial(noise_dataset, count))
-    return timing.warm, timing.peak_gb, 2 * count
+    return timing.epochs[1:], timing.peak_gb, 2 * count
 
 
 def batches_only(count, device, epochs):
     configure(device)
     batches = Batches(noise(count), Settings(), 0, 300, device)
+    seconds = []
     for epoch in range(epochs):
         began = time.perf_counter()
         for batch in batches.epoch(epoch):
             batch.images.max().item()
-    return time.perf_counter() - began, peak_gb(), count
+        seconds.append(time.perf_counter() - began)
+    return seconds[1:], peak_gb(), count
 
 
-def main(images: int = 1024, model: bool = True, epochs: int = 2, device: str | None = None):
-    """Time the last epoch on random images. Without the model, only the batches are made."""
-    measure = whole_epochs if model else batches_only
-    small, large = (in_new_process(measure, count, choose_device(device), epochs) for count in (images, 10 * images))
+def main(images: int = 512, model: bool = True, device: str | None = None):
+    """Time warm epochs on random images. Without the model, only the batches are made."""
+    measure, chosen = whole_epochs if model else batches_only, choose_device(device)
+    # A machine's speed drifts, so the small set trains for as long as the large one: half before it, half after.
+    before, large, after = (
+        in_new_process(measure, count, chosen, 1 + timed)
+        for count, timed in ((images, 5), (10 * images, 1), (images, 5))
+    )
+    small = (before[0] + after[0], *after[1:])
     for count, (seconds, memory, _) in ((images, small), (10 * images, large)):
-        print(f"{count:,} training images: {seconds:.3g} s an epoch, peak {memory:.2f} GB")
+        spread = f"{min(seconds):.3g} to {max(seconds):.3g}"
+        print(f"{count:,} training images: {fmean(seconds):.3g} s an epoch ({spread}), peak {memory:.2f} GB")
     print(
-        f"{large[0] / small[0]:.1f}× the time; {1000 * (large[1] - small[1]):.0f} MB more memory, "
+        f"{fmean(large[0]) / fmean(small[0]):.1f}× the time; {1000 * (large[1] - small[1]):.0f} MB more memory, "
         f"for {(large[2] - small[2]) * IMAGE_BYTES / 1e6:.0f} MB more images"
     )
 

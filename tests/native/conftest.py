@@ -19,7 +19,7 @@ def small(small_data, tmp_path):
     request = Request("native", "", 3, data=str(data), graph=str(graph), image_size=8)
 
     def experiment(variant, recipe=None, out="runs", epochs=3, **changes):
-        changes = {"batch_size": 8, "compile": False} | changes
+        changes = {"batch_size": 8} | changes
         return prepare(
             replace(request, variant=variant, recipe=recipe, epochs=epochs, changes=changes, out=tmp_path / out)
         )

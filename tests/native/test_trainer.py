@@ -60,18 +60,7 @@ def test_a_run_killed_in_another_process_resumes_to_the_same_bits(small, small_d
     data, graph = small_data
     killed = small("pf_full", out="killed", epochs=12)
     command = [sys.executable, "-m", "skcl", "train", "pf_full", "--epochs", "12", "--data", data, "--graph", graph]
-    command += [
-        "--image-size",
-        "8",
-        "--batch-size",
-        "8",
-        "--seeds",
-        "0",
-        "--device",
-        "cpu",
-        "--out",
-        tmp_path / "killed",
-    ]
+    command += ["--image-size=8", "--batch-size=8", "--seeds=0", "--device=cpu", f"--out={tmp_path / 'killed'}"]
     with subprocess.Popen(command, env=os.environ | {"PYTHONHASHSEED": "7"}) as process:
         wait_until(lambda: len(killed.folder(0).metrics()) >= 2 or process.poll() is not None)
         process.kill()

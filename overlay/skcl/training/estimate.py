@@ -10,8 +10,8 @@ from skcl.training.experiment import Experiment
 _PIXELS_TIMED = 96 * 32 * 32
 # A forward pass alone, as a share of a training step.
 _EVALUATION_COST = 0.3
-# A whole epoch over that bare work, with augmentation and full batches, as measured on two x86 cores.
-_OVERHEAD = {"official": 1.8, "native": 1.0}
+# A whole epoch on each engine over this cold sample of it, as measured on two x86 cores.
+_OVERHEAD = {"official": 1.4, "native": 0.75}
 
 
 def cpu_epoch_seconds(experiment: Experiment) -> float:
