@@ -7,9 +7,7 @@ from typing import Any
 from skcl.analysis.arms import HELD_OUT_METRICS, METRICS, PAPER, Arm, Problem
 from skcl.analysis.paper import EXECUTION, PAPER_CREDIT
 from skcl.analysis.stats import ALPHA, Estimate, estimate
-from skcl.data.loading import BENCHMARKS, BUILT_IN
 from skcl.errors import UserError, listing
-from skcl.runs.config import DataRecord
 
 # These say how long and on what a method trains. The other settings are the method.
 BUDGET_SETTINGS = (
@@ -109,10 +107,6 @@ def budget_differences(a: Arm, b: Arm) -> list[str]:
     return found
 
 
-def is_benchmark_lookalike(data: DataRecord) -> bool:
-    return data.name in BENCHMARKS and data.source not in BUILT_IN
-
-
 def caveats(comparison: Comparison, strays: Sequence[Problem] = ()) -> list[str]:
     """Everything that a reader of the difference should know, a sentence each."""
     a, b, metric = comparison.a, comparison.b, comparison.metric
@@ -140,7 +134,7 @@ def caveats(comparison: Comparison, strays: Sequence[Problem] = ()) -> list[str]
         notes.append("Edges were chosen from confusions on half B, so only half A is compared.")
     if metric == "best":
         notes.append("The best epoch is chosen on the test set, which flatters both sides.")
-    if any(arm.config and is_benchmark_lookalike(arm.config.data) for arm in (a, b)):
+    if any(arm.config and arm.config.data.is_benchmark_lookalike for arm in (a, b)):
         notes.append(FOLDER_CAVEAT)
     if PAPER in (a.context.source, b.context.source):
         notes.append(PAPER_CREDIT)

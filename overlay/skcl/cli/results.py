@@ -5,7 +5,6 @@ from statistics import fmean, stdev
 
 from skcl.analysis.paper import paper_runs_like
 from skcl.cli.console import print_table, say
-from skcl.data.loading import BENCHMARKS, BUILT_IN
 from skcl.runs.summary import summarise
 from skcl.training.experiment import Experiment
 
@@ -32,7 +31,8 @@ def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
     lengths = {summary.epochs_done for summary in summaries.values()}
     if len(seeds) > 1 and len(lengths) == 1:
         rows += _mean_rows("mean", min(lengths), [vars(summary) for summary in summaries.values()])
-    paper = paper_runs_like(experiment.config(seeds[0]))
+    config = experiment.config(seeds[0])
+    paper = paper_runs_like(config)
     if paper:
         rows += _mean_rows("paper", experiment.epochs, paper)
 
@@ -50,7 +50,7 @@ def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
         )
     if len(lengths) > 1:
         say("No mean, because the seeds have trained for different numbers of epochs.")
-    if experiment.dataset.name in BENCHMARKS and experiment.dataset.spec.source not in BUILT_IN:
+    if config.data.is_benchmark_lookalike:
         say("This folder has the benchmark's class counts, but its training images need not be the benchmark's.")
     say(f"Runs: {experiment.folder(seeds[0]).path.parent}")
 

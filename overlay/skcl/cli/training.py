@@ -1,6 +1,5 @@
 """Training an experiment's seeds on either engine, from the opening lines to the closing table."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 
 import torch
@@ -17,7 +16,7 @@ from skcl.training.devices import choose_device, describe_device
 from skcl.training.estimate import cpu_epoch_seconds
 from skcl.training.experiment import Experiment
 from skcl.training.listener import Listener
-from skcl.training.opening import check_folder, is_complete, last_epoch
+from skcl.training.opening import check_folder, is_complete, last_epoch, stored_epochs
 
 _CLASSES_SHOWN = 200
 Train = Callable[[Experiment, int, torch.device, int | None, Listener], RunFolder]
@@ -34,10 +33,10 @@ def train_seeds(experiment: Experiment, options: RunOptions, train: Train, basel
         check_folder(experiment, seed)
 
     _introduce(experiment, seeds, device)
-    left = {seed: max(0, last - _epochs_done(experiment.folder(seed))) for seed in seeds}
+    left = {seed: max(0, last - stored_epochs(experiment.folder(seed))) for seed in seeds}
     epochs_to_train = sum(left.values())
     if baseline:
-        epochs_to_train += sum(baseline.epochs - _epochs_done(baseline.folder(seed)) for seed in seeds if left[seed])
+        epochs_to_train += sum(baseline.epochs - stored_epochs(baseline.folder(seed)) for seed in seeds if left[seed])
     if device.type == "cpu" and epochs_to_train:
         seconds = cpu_epoch_seconds(experiment)
         say(
@@ -52,12 +51,6 @@ def train_seeds(experiment: Experiment, options: RunOptions, train: Train, basel
             else:
                 train(experiment, seed, device, options.stop_after, display)
     print_results(experiment, seeds)
-
-
-def _epochs_done(folder: RunFolder) -> int:
-    with contextlib.suppress(UserError):
-        return len(folder.metrics())
-    return 0
 
 
 def _introduce(experiment: Experiment, seeds: Sequence[int], device: torch.device) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from skcl.data.dataset import Dataset, DataSpec
+from skcl.data.loading import BENCHMARKS, BUILT_IN
 from skcl.errors import UserError
 from skcl.files import write_atomically
 from skcl.settings import Settings
@@ -44,6 +45,11 @@ class DataRecord:
             class_names=list(dataset.class_names),
             class_counts=dataset.class_counts.tolist(),
         )
+
+    @property
+    def is_benchmark_lookalike(self) -> bool:
+        """A folder with a benchmark's classes and counts, whose images may be others."""
+        return self.name in BENCHMARKS and self.source not in BUILT_IN
 
     @property
     def spec(self) -> DataSpec:

@@ -11,7 +11,7 @@ from skcl.files import write_atomically
 from skcl.runs.folder import RunFolder
 from skcl.runs.lock import is_held
 from skcl.training.experiment import Request
-from skcl.training.opening import is_complete
+from skcl.training.opening import is_complete, stored_epochs
 
 # The version of the notes that a sweep leaves in a run's folder.
 NOTE_FORMAT = 1
@@ -63,9 +63,7 @@ def status_of(job: Job) -> Status:
 
 
 def epochs_done(job: Job) -> int:
-    with contextlib.suppress(UserError):
-        return min(job.last, len(job.folder.metrics()))
-    return 0
+    return min(job.last, stored_epochs(job.folder))
 
 
 def record_failure(job: Job, message: str) -> None:

@@ -30,6 +30,14 @@ def check_folder(experiment: Experiment, seed: int) -> None:
         raise UserError(f"{folder.path} holds a run that differs in {changed}. {remedy}")
 
 
+def stored_epochs(folder: RunFolder) -> int:
+    """For progress and status: 0 if the metrics are damaged, until training restores them."""
+    try:
+        return len(folder.metrics())
+    except UserError:
+        return 0
+
+
 def is_complete(folder: RunFolder, epochs: int) -> bool:
     """Whether the folder holds `epochs` epochs or more, and nothing that its checkpoint should restore."""
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skcl.analysis.comparison import FOLDER_CAVEAT, is_benchmark_lookalike
+from skcl.analysis.comparison import FOLDER_CAVEAT
 from skcl.analysis.output.text import printable
 from skcl.analysis.run_folders import checked_predictions
 from skcl.errors import UserError, listing
@@ -61,7 +61,7 @@ def from_run(path: Path, graph: str | None) -> Evidence:
         notes.append(f"The run is unfinished: these predictions are from epoch {stored.epoch} of {config.epochs}.")
     if config.settings.needs_graph:
         notes.append(f"{config.name} trained with a graph. Use a baseline's run to see what a model finds by itself.")
-    if is_benchmark_lookalike(data):
+    if data.is_benchmark_lookalike:
         notes.append(FOLDER_CAVEAT)
     order = np.argsort([name_key(name) for name in data.class_names])
     rank, names = np.argsort(order), [data.class_names[index] for index in order]

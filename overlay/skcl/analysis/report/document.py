@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from skcl.analysis.arms import PAPER, RUN_FOLDERS, Arm, Problem, Results
 from skcl.analysis.breakdown import breakdowns
-from skcl.analysis.comparison import FOLDER_CAVEAT, is_benchmark_lookalike, usual_metric
+from skcl.analysis.comparison import FOLDER_CAVEAT, usual_metric
 from skcl.analysis.groups import Group, make_groups, missing_seeds
 from skcl.analysis.output.plot import Plot
 from skcl.analysis.output.table import Table
@@ -98,7 +98,7 @@ def _part(
     scope = [counted(sum(group.size for group in groups), "finished run") + ".", left_out(problems)]
     if source == PAPER:
         scope.append(PAPER_CREDIT)
-    if any(arm.config and is_benchmark_lookalike(arm.config.data) for arm in arms):
+    if any(arm.config and arm.config.data.is_benchmark_lookalike for arm in arms):
         scope.append(FOLDER_CAVEAT)
     title = {RUN_FOLDERS: "Your runs", PAPER: "The paper's runs"}.get(source, f"Results in {source}")
     shown = [section for section in sections if section.blocks or section.notes]
