@@ -82,3 +82,14 @@ def test_a_failed_download_names_the_address_and_the_way_round(archive, served, 
     assert str(local) in str(caught.value)
     local.write_bytes(real)
     assert len(load_dataset(DataSpec("cifar10-lt", 10)).test) == 20
+
+
+def test_an_error_page_saved_as_the_archive_is_named_or_replaced(archive, tmp_path):
+    (local := tmp_path / "cache" / archive.name).parent.mkdir()
+    local.write_text("<html>Service unavailable</html>")
+    away = archive.rename(tmp_path / "away")
+    with pytest.raises(UserError, match=r"is not the real archive.*local copy") as caught:
+        load_dataset(DataSpec("cifar10-lt", 10))
+    assert f"{local} is there" in str(caught.value)
+    away.rename(archive)
+    assert len(load_dataset(DataSpec("cifar10-lt", 10)).test) == 20

@@ -9,6 +9,7 @@ from skcl.data.loading import load_dataset
 from skcl.data.pictures import read_picture
 from skcl.errors import UserError
 from tests.support.images import COUNTS, write_classes, write_folder
+from tests.support.tripwire import Tripwire
 
 
 @pytest.fixture
@@ -55,6 +56,16 @@ def test_a_changed_image_is_not_served_from_the_cache(folder):
     before = load(folder).fingerprint
     Image.new("RGB", (32, 32)).save(folder / "train/ant/0000.png")
     assert load(folder).fingerprint != before
+
+
+def test_a_cache_that_needs_unpickling_is_made_again_and_not_run(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("SKCL_CACHE", str(tmp_path / "cache"))
+    before = load(folder).fingerprint
+    cached = list((tmp_path / "cache").rglob("*.npy"))
+    for file in cached:
+        np.save(file, np.array([Tripwire(tmp_path / "unpickled")]))
+    assert cached and load(folder).fingerprint == before
+    assert not (tmp_path / "unpickled").exists()
 
 
 def test_a_truncated_image_is_named(folder):

@@ -1,4 +1,6 @@
+import csv
 import os
+import re
 import subprocess
 import sys
 
@@ -14,7 +16,7 @@ from skcl.recipes import VARIANTS
 from skcl.runs.folder import Predictions, find_runs
 from skcl.settings import Settings
 from skcl.training.networks import load_network, new_network
-from tests.support.images import write_folder
+from tests.support.images import ANGLES, write_folder, write_graph
 from tests.support.processes import wait_until, without_times
 
 CPU = torch.device("cpu")
@@ -68,36 +70,51 @@ def test_a_run_killed_in_another_process_resumes_to_the_same_bits(small, small_d
     assert_same_bits(train(killed, 0, CPU), train(small("pf_full", epochs=12), 0, CPU))
 
 
-def test_the_checkpoint_scores_what_the_run_logged(small):
+def test_the_checkpoint_scores_what_the_run_logged_in_a_new_process(small):
     experiment = small("skcl", epochs=8, learning_rate=0.01)
     folder, test = train(experiment, 0, CPU), experiment.dataset.test
-    predicted = load_network(folder).predict(torch.from_numpy(test.images)).argmax(dim=1).numpy()
+    command = [sys.executable, "-m", "skcl", "predict", folder.path, f"{experiment.dataset.spec.source}/test"]
+    env = os.environ | {"TORCH_FORCE_WEIGHTS_ONLY_LOAD": "1"}
+    printed = subprocess.run([*command, "--device=cpu"], env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
+    names = experiment.dataset.class_names
+    predicted = np.array([names.index(row["prediction"]) for row in csv.DictReader(printed.splitlines())])
     assert np.array_equal(predicted, folder.predictions().predictions)
     assert 100 * (predicted == test.labels).mean() == pytest.approx(folder.metrics()[-1]["top1"])
 
 
-def test_a_last_batch_of_one_and_an_imbalanced_test_set(tmp_path, skcl):
-    data = write_folder(tmp_path / "data", {"a": 236, "b": 20, "c": 1}, {"a": 9, "b": 2, "c": 1}, size=8)
-    outcome = skcl(
-        "train",
-        "concutmix",
-        "--recipe",
-        "own",
-        "--epochs",
-        1,
-        "--data",
-        data,
-        "--image-size",
-        8,
-        "--seeds",
-        0,
-        "--out",
-        tmp_path,
-    )
+@pytest.mark.parametrize("largest", [236, 500], ids=["a-last-batch-of-one", "500-20-1"])
+def test_extreme_counts_with_an_imbalanced_test_set(largest, tmp_path, skcl):
+    data = write_folder(tmp_path / "data", {"a": largest, "b": 20, "c": 1}, {"a": 9, "b": 2, "c": 1}, size=8)
+    options = ["--recipe=own", "--epochs=1", "--image-size=8", "--batch-size=256", "--seeds=0"]
+    outcome = skcl("train", "concutmix", *options, "--data", data, "--out", tmp_path)
     assert outcome.status == 0, outcome.err
-    assert "257 training images" in outcome.out and "balanced" in outcome.out
+    assert f"{largest + 21} training images" in outcome.out and re.search(r"top-1 \S+  balanced", outcome.out)
     (row,) = find_runs(tmp_path)[0].metrics()
     assert row["balanced"] == pytest.approx((row["many"] + row["medium"] + row["few"]) / 3)
+    assert row["top1"] == pytest.approx((9 * row["many"] + 2 * row["medium"] + row["few"]) / 12)
+
+
+def test_another_seed_has_the_same_subset_and_test_halves(tmp_path, skcl):
+    data = write_folder(tmp_path / "data", dict.fromkeys("abc", 12), dict.fromkeys("abc", 10), size=8)
+    options = ["--epochs=1", "--image-size=8", "--imbalance=4", "--data", data, "--out", tmp_path / "runs"]
+    for seed in (0, 7):
+        assert "21 training images" in skcl("train", "bcl", *options, "--seeds", seed).out
+    first, second = find_runs(tmp_path / "runs")
+    assert first.config().data.fingerprint == second.config().data.fingerprint
+    assert np.array_equal(first.predictions().in_half_b, second.predictions().in_half_b)
+    assert first.metrics()[0]["loss"] != second.metrics()[0]["loss"]
+
+
+@pytest.mark.parametrize(
+    "variant", ["skcl_fine", "skcl --set coarse_head=false member_sets=fine"], ids=["official-recipe", "own-recipe"]
+)
+def test_a_graph_without_superclasses_trains(variant, small_data, tmp_path, skcl):
+    graph = write_graph(tmp_path / "flat.json", ANGLES, {})
+    options = ["--epochs=1", "--image-size=8", "--seeds=0", "--data", small_data[0], "--graph", graph]
+    outcome = skcl("train", *variant.split(), *options, "--out", tmp_path / "runs")
+    assert outcome.status == 0, outcome.err
+    (run,) = find_runs(tmp_path / "runs")
+    assert run.config().settings.graph_weight > 0 and len(run.metrics()) == 1
 
 
 def test_an_extra_loss_is_learned_from_and_a_nan_stops_the_run(small, tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from skcl.runs.writer import RunWriter
 from skcl.training.experiment import Request, prepare
 from skcl.training.opening import is_complete, opened
 from tests.support.images import write_folder
+from tests.support.tripwire import Tripwire
 
 
 @pytest.fixture
@@ -103,6 +104,22 @@ def test_a_damaged_or_missing_checkpoint_never_costs_the_metrics(writer):
     with pytest.raises(UserError, match=r"no checkpoint\.pt"):
         reopen(writer)
     assert losses(writer) == [1, 2]
+
+
+def test_a_checkpoint_that_needs_unpickling_is_refused_and_not_run(writer, tmp_path):
+    stored = torch.load(writer.folder.checkpoint_file)
+    torch.save(stored | {"note": Tripwire(tmp_path / "unpickled")}, writer.folder.checkpoint_file)
+    with pytest.raises(UserError, match="not a checkpoint of skcl"):
+        reopen(writer)
+    assert not (tmp_path / "unpickled").exists()
+
+
+def test_predictions_that_need_unpickling_are_refused_and_not_run(writer, tmp_path):
+    stored = dict(np.load(writer.folder.predictions_file))
+    np.savez(writer.folder.predictions_file, **stored | {"labels": np.array([Tripwire(tmp_path / "unpickled")])})
+    with pytest.raises(UserError, match="predictions"):
+        writer.folder.predictions()
+    assert not (tmp_path / "unpickled").exists()
 
 
 def test_the_config_is_versioned(writer):

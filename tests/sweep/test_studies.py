@@ -201,9 +201,11 @@ def test_the_manuals_example_gives_the_runs_that_it_says(project):
     assert f"That is {len(jobs('example.toml'))} runs" in manual
 
 
-def test_the_script_reaches_the_official_stages_by_name(project):
+def test_the_script_reaches_the_official_stages_by_name(project, tmp_path):
+    (checkout := tmp_path / "mon projét").symlink_to(ROOT)
+
     def script(*arguments):
-        command = ["bash", ROOT / "run_official.sh", *arguments, "--dry-run"]
+        command = ["bash", checkout / "run_official.sh", *arguments, "--dry-run"]
         return subprocess.run(command, env=os.environ | {"VIRTUAL_ENV": sys.prefix}, capture_output=True, text=True)
 
     assert "16 runs, 3,200 epochs" in script("official-200").stdout
