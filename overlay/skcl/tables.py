@@ -58,6 +58,16 @@ def read_rows(
         raise UserError(f"{path}, line {end + 1}: {error}. Check the double quotes in that row.") from error
 
 
+def read_named_rows(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, others: bool = False
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """`read_rows` for a file with one row a class: it also needs a column `name`, filled in every row."""
+    for line, cells in read_rows(path, ("name", *required), optional, others=others):
+        if not name_key(cells["name"]):
+            raise UserError(f"{path}, line {line}: the name is empty.")
+        yield line, cells
+
+
 def column_key(text: str) -> str:
     """The form in which headings are compared: `Last-10`, `last 10` and `last10` are one column."""
     return name_key(text).replace(" ", "")

@@ -85,8 +85,11 @@ def test_prompts_can_be_printed_without_a_model(folder, tmp_path, skcl):
 def test_mistakes_are_named_and_nothing_is_overwritten(folder, tmp_path, skcl):
     (thesis := tmp_path / "thesis.txt").write_text("Chapter 1")
     (parents := tmp_path / "parents.csv").write_text("name,superclass\nfish,animals\n")
+    (nameless := tmp_path / "nameless.csv").write_text("name,superclass,description\n,animals,Wet\n,animals,Dry\n")
     for options, message in [
         (["--out", thesis], "no column named"),
+        (["--out", nameless], "line 2: the name is empty"),
+        (["--superclasses", nameless], "line 2: the name is empty"),
         (["--superclasses", parents], "no superclass for: 001.sea_otter, =1+1"),
         (["--prompt", "Describe it"], "needs {name}"),
         (["--model", tmp_path / "absent"], "Cannot load the language model"),

@@ -11,7 +11,7 @@ from skcl.analysis.output.text import for_spreadsheet
 from skcl.errors import UserError, listing
 from skcl.files import write_atomically
 from skcl.names import doubled, name_key
-from skcl.tables import read_rows
+from skcl.tables import read_named_rows
 
 # `draft` is a checksum of the model's text, which tells an edited description from an untouched one.
 COLUMNS = ("name", "superclass", "description", "model", "prompt", "draft")
@@ -28,7 +28,7 @@ class Sheet:
 
 def open_sheet(path: Path, class_names: Sequence[str], superclasses: Path | None) -> Sheet:
     """The file's rows, if it exists, with an empty row added for each class and superclass that lacks one."""
-    rows = [row for _, row in read_rows(path, ("name", "description"), COLUMNS, others=True)] if path.exists() else []
+    rows = [row for _, row in read_named_rows(path, ("description",), COLUMNS, others=True)] if path.exists() else []
     class_keys = set(map(name_key, class_names))
     named = {name_key(row["superclass"]) for row in rows}
 
@@ -81,7 +81,7 @@ def _checksum(description: str) -> str:
 
 
 def _read_superclasses(path: Path, class_names: Sequence[str]) -> list[str]:
-    rows = [row for _, row in read_rows(path, ("name", "superclass")) if row["superclass"]]
+    rows = [row for _, row in read_named_rows(path, ("superclass",)) if row["superclass"]]
     if twice := doubled(row["name"] for row in rows):
         raise UserError(f"{path} lists these more than once: {listing(twice)}. Keep one row for each.")
     given = {name_key(row["name"]): row["superclass"] for row in rows}

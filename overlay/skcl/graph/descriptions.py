@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skcl.errors import UserError, listing
 from skcl.names import doubled, name_key
-from skcl.tables import read_rows
+from skcl.tables import read_named_rows
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,7 @@ def read_descriptions(path: Path) -> Descriptions:
     A superclass without a row is described by its name.
     """
     rows = []
-    for line, cells in read_rows(path, ("name", "description"), ("superclass",)):
-        if not name_key(cells["name"]):
-            raise UserError(f"{path}, line {line}: the name is empty.")
+    for line, cells in read_named_rows(path, ("description",), ("superclass",)):
         if not cells["description"]:
             raise UserError(f"{path}, line {line}: '{cells['name']}' has no description. Write one sentence.")
         rows.append(Node(cells["name"], " ".join(cells["description"].split()), cells["superclass"] or None))
