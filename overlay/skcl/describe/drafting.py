@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from skcl.errors import UserError
 
-# Openly licensed and ungated, and small enough for a CPU.
-DEFAULT_MODEL = "Qwen/Qwen2.5-1.5B-Instruct"
+# Openly licensed and ungated, small enough for a CPU, and good at following an instruction for its size.
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_PROMPT = 'Describe "{name}" in one sentence: first how it looks, then how it behaves or what it is used for.'
 _MAX_TOKENS = 80
 
