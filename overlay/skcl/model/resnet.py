@@ -3,6 +3,8 @@
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from skcl.model.batch_norm import BatchNorm
+
 WIDTHS = (16, 32, 64)
 BLOCKS_PER_STAGE = 5
 
@@ -13,7 +15,7 @@ class ConvNorm(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-        self.norm = nn.BatchNorm2d(outputs)
+        self.norm = BatchNorm(outputs)
         nn.init.kaiming_normal_(self.conv.weight)
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -33,7 +35,8 @@ class Block(nn.Module):
         # In place, which saves an uncompiled step both time and memory.
         residual = self.second(self.first(maps).relu_())
         if self.padding:
-            maps = pad(maps[..., ::2, ::2], (0, 0, 0, 0, self.padding, self.padding))
+            # Sliced as [N, H, W, C], so that its gradient is channels-last too. Mixed layouts are slow to combine.
+            maps = pad(maps.movedim(1, -1)[:, ::2, ::2], (self.padding, self.padding)).movedim(-1, 1)
         return residual.add_(maps).relu_()
 
 
@@ -47,4 +50,4 @@ class ResNet32(nn.Module):
         self.blocks = nn.Sequential(*map(Block, [widths[0], *widths], widths))
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.blocks(self.stem(images).relu_()).mean(dim=(2, 3))
+        return self.blocks(self.stem(images).relu_()).movedim(1, -1).mean(dim=(1, 2))
