@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from skcl.analysis.arms import Arm, Context
 from skcl.analysis.comparison import Comparison, paired
 from skcl.analysis.groups import Group
 from skcl.analysis.published import published
+from skcl.analysis.results import Arm, Context
 
 # ConCutMix + SKCL: the paper's choice, then what stands in for it.
 GRAPH_VARIANTS = ("skcl_full05", "skcl_full")

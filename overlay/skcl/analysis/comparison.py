@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from skcl.analysis.arms import HELD_OUT_METRICS, METRICS, PAPER, Arm, Problem
 from skcl.analysis.paper import EXECUTION, PAPER_CREDIT
+from skcl.analysis.results import HELD_OUT_METRICS, METRICS, PAPER, Arm, Problem
 from skcl.analysis.stats import ALPHA, Estimate, estimate
 from skcl.errors import UserError, listing
 

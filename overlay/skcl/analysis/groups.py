@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from skcl.analysis.arms import Arm, Context, Problem, context_titles
 from skcl.analysis.comparison import Comparison, budget_differences, paired
+from skcl.analysis.results import Arm, Context, Problem, context_titles
 from skcl.analysis.stats import ALPHA, holm
 from skcl.errors import listing
 from skcl.recipes import VARIANTS

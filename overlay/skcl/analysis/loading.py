@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from skcl.analysis.arms import PAPER, RUN_FOLDERS, Problem, Results
 from skcl.analysis.paper import paper_arms
+from skcl.analysis.results import PAPER, RUN_FOLDERS, Problem, Results
 from skcl.analysis.run_folders import read_run_folders
 from skcl.analysis.score_table import read_score_table
 from skcl.errors import UserError, listing

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 
-from skcl.analysis.arms import Arm, Results
+from skcl.analysis.results import Arm, Results
 from skcl.errors import UserError, listing, unknown
 from skcl.tables import column_key
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from skcl.analysis.arms import PAPER, Arm
+from skcl.analysis.results import PAPER, Arm
 from skcl.analysis.score_table import read_score_table
 from skcl.runs.config import RunConfig
 

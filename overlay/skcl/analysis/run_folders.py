@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skcl.analysis.arms import METRICS, RUN_FOLDERS, Arm, Context, Problem, Results, Run
+from skcl.analysis.results import METRICS, RUN_FOLDERS, Arm, Context, Problem, Results, Run
 from skcl.errors import UserError
 from skcl.evaluation import class_accuracies
 from skcl.runs.config import RunConfig

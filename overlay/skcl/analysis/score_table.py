@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
-from skcl.analysis.arms import METRICS, Arm, Context, Problem, Run
+from skcl.analysis.results import METRICS, Arm, Context, Problem, Run
 from skcl.data.loading import BENCHMARKS
 from skcl.errors import UserError
 from skcl.recipes import ENGINES, RECIPES, VARIANTS

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from tyro.conf import FlagCreatePairsOff, arg
 
-from skcl.analysis.arms import METRICS, PAPER, RUN_FOLDERS, Arm, context_titles, find_metric
 from skcl.analysis.comparison import Comparison, budget_differences, caveats, changed_settings, compare, verdict
 from skcl.analysis.loading import load_results
 from skcl.analysis.lookup import OPTIONS, find_pair
 from skcl.analysis.output.text import counted, printable
+from skcl.analysis.results import METRICS, PAPER, RUN_FOLDERS, Arm, context_titles, find_metric
 from skcl.analysis.stats import seeds_needed
 from skcl.cli.console import print_table, say
 from skcl.errors import listing

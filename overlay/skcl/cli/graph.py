@@ -5,7 +5,7 @@ from typing import Annotated
 
 import tyro
 
-from skcl.analysis.links import WEAK_LINK, Link, lonely_classes, strongest_links
+from skcl.analysis.nearest_classes import WEAK_LINK, Link, lonely_classes, strongest_links
 from skcl.analysis.output.text import printable
 from skcl.cli.console import print_table, say
 from skcl.errors import UserError, listing

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from skcl.analysis.arms import find_metric
 from skcl.analysis.loading import load_results
 from skcl.analysis.output.folder import write_outputs
 from skcl.analysis.output.plot import plot_files
@@ -11,6 +10,7 @@ from skcl.analysis.output.table import Table, table_files
 from skcl.analysis.output.text import printable
 from skcl.analysis.report.document import compose
 from skcl.analysis.report.page import as_html, as_markdown_page
+from skcl.analysis.results import find_metric
 
 PAGE = "report.html"
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from skcl.analysis.arms import PAPER, RUN_FOLDERS, Arm, Problem, Results
 from skcl.analysis.breakdown import breakdowns
 from skcl.analysis.comparison import FOLDER_CAVEAT, usual_metric
 from skcl.analysis.groups import Group, make_groups, missing_seeds
@@ -14,6 +13,7 @@ from skcl.analysis.output.text import counted
 from skcl.analysis.paper import PAPER_CREDIT
 from skcl.analysis.report import group_figures, group_tables, paper_figures, paper_tables
 from skcl.analysis.report.findings import findings, left_out
+from skcl.analysis.results import PAPER, RUN_FOLDERS, Arm, Problem, Results
 from skcl.errors import UserError, listing, unknown
 
 # A group's figures take seconds to draw. Smaller groups past this many have their tables alone.

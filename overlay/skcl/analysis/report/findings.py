@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from skcl.analysis.arms import METRICS, Problem, context_titles
 from skcl.analysis.breakdown import Breakdown, Step
 from skcl.analysis.comparison import Comparison
 from skcl.analysis.groups import Group, choose_variant
 from skcl.analysis.output.text import counted, interval, signed
 from skcl.analysis.report.group_tables import gaps_from_best
+from skcl.analysis.results import METRICS, Problem, context_titles
 from skcl.errors import listing
 
 _MOST_GROUPS = 4

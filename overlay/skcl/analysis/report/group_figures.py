@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from skcl.analysis.arms import METRICS, Arm
 from skcl.analysis.groups import Group
 from skcl.analysis.output.plot import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Plot, plot, plot_label
 from skcl.analysis.published import published_curves
-from skcl.analysis.report.marks import MOST_ROWS, WIDTH, Effect, draw_forest, forest_height, shortened
+from skcl.analysis.report.figure_layout import MOST_ROWS, WIDTH, shortened
+from skcl.analysis.report.forest_plot import Effect, draw_forest, forest_height
+from skcl.analysis.results import METRICS, Arm
 from skcl.data.longtail import FEW_BELOW, GROUPS, MANY_ABOVE
 
 _COLOURS = (INK, BLUE, ORANGE, GREEN, PINK, SKY, RED)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from skcl.analysis.arms import METRICS, Arm, Problem
 from skcl.analysis.groups import Group, choose_variant
 from skcl.analysis.output.table import Kind, Table, filled_table
 from skcl.analysis.report.paper_tables import SCORE_TITLES, spread
+from skcl.analysis.results import METRICS, Arm, Problem
 from skcl.analysis.stats import seeds_needed
 
 

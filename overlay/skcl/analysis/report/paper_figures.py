@@ -7,24 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from skcl.analysis.arms import Arm, Context, context_titles
 from skcl.analysis.breakdown import Breakdown
 from skcl.analysis.groups import Group
 from skcl.analysis.output.plot import BAND, BLUE, GREY, INK, ORANGE, RED, Plot, plot, plot_label
 from skcl.analysis.output.text import signed
 from skcl.analysis.published import METHOD_NAMES, PUBLISHED, published
-from skcl.analysis.report.marks import (
-    MOST_PANELS,
-    MOST_ROWS,
-    WIDTH,
-    Effect,
-    draw_forest,
-    draw_seeds,
-    forest_height,
-    panels,
-    shortened,
-)
+from skcl.analysis.report.figure_layout import MOST_PANELS, MOST_ROWS, WIDTH, panels, shortened
+from skcl.analysis.report.forest_plot import Effect, draw_forest, draw_seeds, forest_height
 from skcl.analysis.report.paper_tables import is_official, paper_contrasts
+from skcl.analysis.results import Arm, Context, context_titles
 from skcl.analysis.stats import mean_sd
 
 _OWN_METHODS = METHOD_NAMES | {"adapt": "SKCL\n+ adapt."}

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from skcl.analysis.arms import METRICS, Arm, context_titles
 from skcl.analysis.breakdown import Breakdown, Step
 from skcl.analysis.comparison import Comparison, paired
 from skcl.analysis.groups import Group
 from skcl.analysis.output.table import Kind, Table, filled_table
 from skcl.analysis.published import METHOD_NAMES, published
+from skcl.analysis.results import METRICS, Arm, context_titles
 from skcl.analysis.stats import mean_sd
 
 # The change, the reference, the changed variant, and the metric if it is not the paper's for that recipe.

@@ -1,16 +1,11 @@
-"""The marks that several figures share."""
+"""Forest plots: one row an effect, with its mean, its interval and its seeds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from skcl.analysis.output.plot import GREY, plot_label
-
-WIDTH = 7.5
-MOST_ROWS = 40
-MOST_PANELS = 4
+from skcl.analysis.output.plot import GREY
 
 
 @dataclass(frozen=True)
@@ -46,18 +41,3 @@ def draw_forest(axes: Axes, effects: Sequence[Effect], zero: bool = True) -> Non
 def draw_seeds(axes: Axes, x: Sequence[float], y: Sequence[float], colour: str) -> None:
     if x:
         axes.plot(x, y, "o", color=colour, markerfacecolor="none", markersize=4.5, markeredgewidth=0.8, alpha=0.8)
-
-
-def panels(figure: Figure, titles: Sequence[str], columns: int = 2) -> list[Axes]:
-    """A titled panel for each of `titles`, in rows of `columns`."""
-    columns = min(columns, len(titles))
-    rows = -(-len(titles) // columns)
-    found = [figure.add_subplot(rows, columns, index + 1) for index in range(len(titles))]
-    for axes, title in zip(found, titles, strict=True):
-        axes.set_title(", ".join(map(plot_label, title.split(", "))), wrap=True)
-    return found
-
-
-def shortened(shown: int, total: int, noun: str) -> str:
-    """The sentence that a caption owes when its figure has no room for everything."""
-    return f" There is room for {shown} of the {total} {noun}; the tables have all." if shown < total else ""

@@ -1,6 +1,6 @@
 import pytest
 
-from skcl.analysis.links import lonely_classes, strongest_links
+from skcl.analysis.nearest_classes import lonely_classes, strongest_links
 from tests.support.images import circle_graph, write_graph
 
 # cos 66° is just above 0.4, and cos 67° just below.
