@@ -13,7 +13,8 @@ from timing import ENGINES, in_new_process, print_comparison, time_run
 
 from skcl.cli.results import print_results
 from skcl.errors import UserError
-from skcl.native.runtime import choose_mode, compiled_forward
+from skcl.native.modes import choose_mode
+from skcl.native.runtime import compiled_forward
 from skcl.official.launcher import with_upstream
 from skcl.training.devices import choose_device
 from skcl.training.experiment import Request, prepare

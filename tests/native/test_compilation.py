@@ -8,7 +8,8 @@ from torch._dynamo.testing import CompileCounter
 
 from skcl.native.batches import Batches
 from skcl.native.learner import Learner
-from skcl.native.runtime import Mode, compiled_forward
+from skcl.native.modes import Mode
+from skcl.native.runtime import compiled_forward
 from skcl.native.trainer import train
 from skcl.recipes import VARIANTS
 from tests.support.processes import without_times
@@ -66,7 +67,7 @@ def test_the_compiled_step_is_the_plain_one_and_resumes_exactly(small):
     paused = small("cutmixcombo", out="paused", compile=True, **EVERYTHING)
     train(paused, 0, CPU, stop_after=1)
     assert without_times(train(paused, 0, CPU).metrics()) == without_times(train(experiment, 0, CPU).metrics())
-    assert paused.folder(0).config().environment["mode"] == "fp32, compiled"
+    assert paused.folder(0).config().environment["mode"].endswith(", compiled")
 
 
 def test_without_a_compiler_it_runs_uncompiled_and_says_so(small_data, skcl, tmp_path, monkeypatch):

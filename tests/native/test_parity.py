@@ -31,7 +31,7 @@ def test_against_upstreams_stored_numbers(variant, path):
 @pytest.mark.parametrize(("variant", "path"), CASES)
 def test_against_upstream_itself(theirs, variant, path):
     ours = native_step(variant, path, torch.float32)
-    assert ours["loss"] == pytest.approx(theirs[variant, path, "torch.float32"]["loss"], abs=1e-5)
+    assert ours["loss"] == pytest.approx(theirs[variant, path, "torch.float32"]["loss"], rel=1e-6)
 
     ours, expected = native_step(variant, path, torch.float64), theirs[variant, path, "torch.float64"]
     assert ours["tensors"].keys() == expected["tensors"].keys()

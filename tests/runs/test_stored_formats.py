@@ -10,7 +10,7 @@ import torch
 
 from skcl.graph.storage import load_graph
 from skcl.native.learner import Learner
-from skcl.native.runtime import Mode
+from skcl.native.modes import Mode
 from skcl.runs.checkpoint import load_checkpoint
 from skcl.runs.folder import RunFolder
 from skcl.training.experiment import Request, prepare

@@ -27,6 +27,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake gives one message and exit status 2; a run that fails gives status 1."""
+    # Before torch loads. Threads that spin while they wait make a step many times slower on cores that are shared.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from skcl.native.batches import Batch
+from skcl.native.modes import Mode
 from skcl.native.objective import Objective
-from skcl.native.runtime import Mode, compiled_forward
+from skcl.native.runtime import compiled_forward
 from skcl.training.experiment import Experiment
 from skcl.training.extra_loss import load_extra_loss
 from skcl.training.guide import GraphGuide

@@ -1,12 +1,8 @@
-"""How a step is executed: precision, compilation and memory."""
+"""How a step is executed: memory and compilation."""
 
 import ctypes
-import importlib.util
-import os
 import platform
-import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -16,47 +12,12 @@ from skcl.data.folder import machine_memory
 from skcl.errors import UserError
 from skcl.native.batches import Batch
 from skcl.native.objective import Forward, Objective
-from skcl.settings import Settings
 
 # glibc's names for the options of mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _COMPILED_VARIANTS = 256
 # What ResNet-32 keeps for its backward pass, in fp32.
 _ACTIVATION_BYTES_PER_PIXEL = 2400
-
-
-@dataclass(frozen=True)
-class Mode:
-    """Identical bits are promised for the same hardware, versions and mode. `notice` explains a fallback."""
-
-    bf16: bool
-    compiled: bool
-    notice: str = ""
-
-    def __str__(self) -> str:
-        return f"{'bf16' if self.bf16 else 'fp32'}, {'compiled' if self.compiled else 'uncompiled'}"
-
-
-def choose_mode(settings: Settings, device: torch.device) -> Mode:
-    on_gpu = device.type == "cuda"
-    fast_bf16 = on_gpu and torch.cuda.get_device_capability(device)[0] >= 8
-    if settings.precision == "bf16" and on_gpu and not fast_bf16:
-        raise UserError(f"{torch.cuda.get_device_name(device)} has no bf16. Use --set precision=fp32.")
-    bf16 = settings.precision == "bf16" or (settings.precision == "auto" and fast_bf16)
-    # On a CPU the convolutions take most of a step, and compiling does not repay its minute (docs/benchmarks.md).
-    if settings.compile == "false" or (settings.compile == "auto" and not on_gpu):
-        return Mode(bf16, compiled=False)
-    if shutil.which(os.environ.get("CXX") or ("clang++" if platform.system() == "Darwin" else "g++")) is None:
-        return Mode(
-            bf16,
-            False,
-            "No C++ compiler was found, so the engine runs uncompiled, which is slower. Install g++ or set CXX.",
-        )
-    if on_gpu and (importlib.util.find_spec("triton") is None or torch.cuda.get_device_capability(device)[0] < 7):
-        return Mode(
-            bf16, False, "Triton is missing or cannot use this GPU, so the engine runs uncompiled, which is slower."
-        )
-    return Mode(bf16, compiled=True)
 
 
 def check_step_fits(batch_size: int, image_size: int, device: torch.device) -> None:

@@ -11,14 +11,15 @@ from skcl.errors import RunFailed
 from skcl.native.batches import Batches
 from skcl.native.edges import baseline_of, kept_edges
 from skcl.native.learner import Learner
-from skcl.native.runtime import check_step_fits, choose_mode, configure
+from skcl.native.modes import choose_mode
+from skcl.native.runtime import check_step_fits, configure
 from skcl.native.schedule import learning_rate
 from skcl.runs.folder import RunFolder
 from skcl.runs.writer import RunWriter
-from skcl.training.devices import describe_device
+from skcl.training.devices import describe_device, execution_record
 from skcl.training.experiment import Experiment
 from skcl.training.listener import Listener
-from skcl.training.opening import check_folder, is_complete, last_epoch, opened
+from skcl.training.opening import began_with, check_folder, is_complete, last_epoch, opened
 
 
 def train(
@@ -47,14 +48,14 @@ def _train(
         edges = kept_edges(experiment, predictions, seed)
         listener.note(f"seed {seed}: keeping {edges.sum()} edges, by the confusions of {baseline.name} on half B")
 
-    mode = choose_mode(experiment.settings, device)
+    mode = choose_mode(experiment.settings, device, began_with(experiment.folder(seed)))
     configure(device)
     with (
-        opened(experiment, seed, {"device": describe_device(device), "mode": str(mode)}) as folder,
+        opened(experiment, seed, {"device": describe_device(device), **mode.record(device)}) as folder,
         closing(RunWriter(folder, experiment.dataset)) as writer,
     ):
-        if mode.notice:
-            listener.note(mode.notice)
+        for notice in mode.notices:
+            listener.note(notice)
         try:
             learner = Learner(experiment, seed, device, mode, edges)
             if writer.resumed:
@@ -71,7 +72,9 @@ def _train(
                     measures |= learner.guide.refresh(epoch + 1)
                 predicted: np.ndarray = learner.network.predict(test_images).argmax(dim=1).cpu().numpy()
                 measures["seconds"] = time.monotonic() - began
-                listener.epoch(writer.commit_epoch(measures, predicted, learner.state()))
+                listener.epoch(
+                    writer.commit_epoch(measures | execution_record(device, str(mode)), predicted, learner.state())
+                )
         except torch.OutOfMemoryError as error:
             raise RunFailed(f"{folder.path} ran out of memory. Use a smaller --batch-size or --image-size.") from error
     return folder

@@ -19,6 +19,7 @@ from skcl.official import channel
 from skcl.official.arguments import verify
 from skcl.runs.folder import RunFolder
 from skcl.runs.writer import RunWriter
+from skcl.training.devices import execution_record
 from skcl.training.extra_loss import load_extra_loss
 from skcl.training.guide import GraphGuide
 from skcl.training.networks import new_coarse_head
@@ -96,4 +97,5 @@ class Session:
         if self.settings.needs_graph:
             state = state | {"graph": self.guide.state_dict()}
         training = {"loss": self._loss_sum / len(self.dataset.train), "seconds": time.monotonic() - self._began}
+        training |= execution_record(next(iter(state["state_dict"].values())).device, "fp32, uncompiled")
         channel.send("epoch", metrics=self.writer.commit_epoch(training | self.measures, self._predictions, state))

@@ -48,7 +48,7 @@ class RunWriter:
             self._plot(row)
         self._board.flush()
 
-    def commit_epoch(self, training: dict[str, float], predictions: np.ndarray, state: dict[str, Any]) -> Metrics:
+    def commit_epoch(self, training: dict[str, Any], predictions: np.ndarray, state: dict[str, Any]) -> Metrics:
         """Score the test `predictions` [N], and store the epoch with the engine's `state`.
 
         `training` holds at least `loss` and `seconds`; `state` holds at least the model's `state_dict`.
@@ -96,5 +96,5 @@ class RunWriter:
 
     def _plot(self, row: Metrics) -> None:
         for key, value in row.items():
-            if key != "epoch" and value is not None:
+            if key != "epoch" and isinstance(value, int | float):
                 self._board.add_scalar(f"{'test' if key in SCORES else 'train'}/{key}", value, row["epoch"])

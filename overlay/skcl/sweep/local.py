@@ -45,15 +45,12 @@ def _devices(name: str) -> list[str]:
 class Worker:
     """A training process. It ends with this one, however that ends."""
 
-    def __init__(self, device: str, shared: bool) -> None:
-        # The number of threads changes the rounding, so it stays what `skcl train` would use. Runs that share
-        # the cores only stop spinning on them.
-        environment = ({"OMP_WAIT_POLICY": "PASSIVE"} if shared else {}) | dict(os.environ)
+    def __init__(self, device: str) -> None:
+        # The number of threads changes the rounding, so it stays what `skcl train` would use.
         self.line, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "skcl.sweep.worker", str(theirs.fileno()), device],
-                env=environment,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
@@ -120,7 +117,7 @@ class LocalExecutor:
             job = next((job for job in queue if slot.job and job.request == slot.job.request), None)
             if job is None or slot.worker is None:
                 slot.clear()
-                job, slot.worker = queue[0], Worker(slot.device, shared=len(self.slots) > 1)
+                job, slot.worker = queue[0], Worker(slot.device)
             queue.remove(job)
             slot.job, slot.busy = job, True
             slot.worker.send(job)

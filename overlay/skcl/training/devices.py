@@ -2,6 +2,7 @@
 
 import platform
 import re
+from typing import Any
 
 import torch
 
@@ -26,3 +27,9 @@ def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"CPU ({platform.machine()}, {torch.get_num_threads()} threads)"
+
+
+def execution_record(device: torch.device, mode: str) -> dict[str, Any]:
+    """What each epoch stores about where and how it was trained."""
+    name = describe_device(device) if device.type == "cuda" else f"CPU ({torch.backends.cpu.get_cpu_capability()})"
+    return {"device": name, "threads": torch.get_num_threads(), "mode": mode}

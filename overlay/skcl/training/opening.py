@@ -30,6 +30,11 @@ def check_folder(experiment: Experiment, seed: int) -> None:
         raise UserError(f"{folder.path} holds a run that differs in {changed}. {remedy}")
 
 
+def began_with(folder: RunFolder) -> Mapping[str, str] | None:
+    """The environment of the run's first epoch, if it has one."""
+    return folder.config().environment if _has_epochs(folder) else None
+
+
 def stored_epochs(folder: RunFolder) -> int:
     """For progress and status: 0 if the metrics are damaged, until training restores them."""
     try:
