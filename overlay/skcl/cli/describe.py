@@ -9,8 +9,8 @@ from tyro.conf import FlagCreatePairsOff, arg
 from skcl.analysis.output.text import printable
 from skcl.cli.console import say
 from skcl.data.layout import find_layout
+from skcl.describe.descriptions_file import is_untouched_draft, open_sheet, record_draft, save_sheet
 from skcl.describe.drafting import DEFAULT_MODEL, DEFAULT_PROMPT, load_drafter, prompt_for
-from skcl.describe.sheet import is_untouched_draft, open_sheet, record_draft, save_sheet
 from skcl.errors import listing
 
 
