@@ -4,21 +4,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skcl.data.dataset import DataSpec
-from skcl.data.loading import load_dataset
 from skcl.data.pictures import read_picture
 from skcl.errors import UserError
-from tests.support.images import COUNTS, write_classes, write_folder
-from tests.support.tripwire import Tripwire
+from tests.support.images import COUNTS, load, write_classes, write_folder
 
 
 @pytest.fixture
 def folder(tmp_path):
     return write_folder(tmp_path / "mes données")
-
-
-def load(folder, **options):
-    return load_dataset(DataSpec(str(folder), **options))
 
 
 def test_a_folder_is_used_as_it_is_and_every_image_keeps_its_label(folder):
@@ -52,22 +45,6 @@ def test_stray_files_and_other_spellings_change_nothing(folder):
     assert load(folder).fingerprint == before
 
 
-def test_a_changed_image_is_not_served_from_the_cache(folder):
-    before = load(folder).fingerprint
-    Image.new("RGB", (32, 32)).save(folder / "train/ant/0000.png")
-    assert load(folder).fingerprint != before
-
-
-def test_a_cache_that_needs_unpickling_is_made_again_and_not_run(folder, tmp_path, monkeypatch):
-    monkeypatch.setenv("SKCL_CACHE", str(tmp_path / "cache"))
-    before = load(folder).fingerprint
-    cached = list((tmp_path / "cache").rglob("*.npy"))
-    for file in cached:
-        np.save(file, np.array([Tripwire(tmp_path / "unpickled")]))
-    assert cached and load(folder).fingerprint == before
-    assert not (tmp_path / "unpickled").exists()
-
-
 def test_a_truncated_image_is_named(folder):
     broken = folder / "train/bee/0002.png"
     broken.write_bytes(broken.read_bytes()[:200])
@@ -79,12 +56,6 @@ def test_a_truncated_image_is_named(folder):
 def test_a_class_without_training_images_is_named(folder, empty):
     (folder / empty).mkdir()
     with pytest.raises(UserError, match=r"No training image.*gnu"):
-        load(folder)
-
-
-def test_two_folders_for_one_class_are_named(folder):
-    shutil.copytree(folder / "train/ant", folder / "train/ant_")
-    with pytest.raises(UserError, match="ant = ant_"):
         load(folder)
 
 
@@ -143,13 +114,58 @@ def test_unread_formats_are_counted_aloud(folder):
 @pytest.mark.parametrize(
     ("limit", "value", "message"),
     [
-        ("skcl.data.layout.MAX_CLASSES", 5, "6 class folders, and the limit is 5"),
+        ("skcl.data.layout.MAX_CLASSES", 5, "6 classes, and the limit is 5"),
         ("skcl.data.pictures.MAX_FILE_BYTES", 100, r"0000\.png \(larger than the limit"),
         ("PIL.Image.MAX_IMAGE_PIXELS", 100, r"0000\.png \(Image size"),
-        ("os.sysconf", lambda name: 100, "32 images of 32×32 .* smaller --image-size"),
     ],
 )
 def test_limits_are_refused(folder, monkeypatch, limit, value, message):
     monkeypatch.setattr(limit, value)
     with pytest.raises(UserError, match=message):
         load(folder)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"imbalance": 0.01}, r"Did you mean --imbalance 100\?"),
+        ({"val_share": 10}, "as in 0.1"),
+        ({"val_share": 0.1, "val_list": "val.txt"}, "Give one of them"),
+        ({"classes": "leaves"}, "--classes takes top or leaf"),
+        ({"train_list": "absent.txt"}, "--train-list absent.txt: no such file"),
+    ],
+)
+def test_a_wrong_option_is_named(folder, options, message):
+    with pytest.raises(UserError, match=message):
+        load(folder, **options)
+
+
+def test_built_in_data_take_no_list():
+    with pytest.raises(UserError, match="--train-list is for a folder"):
+        load("digits-lt", train_list="train.txt")
+
+
+def test_a_cut_can_start_below_the_largest_class(tmp_path):
+    folder = write_folder(tmp_path / "shop", {"a": 6, "b": 16, "c": 2})
+    dataset = load(folder, max_per_class=8, imbalance=4)
+    assert (dataset.name, dataset.class_counts.tolist()) == ("shop-max8-imb4", [4, 8, 2])
+    assert load(folder, max_per_class=5).class_counts.tolist() == [5, 5, 2]
+
+
+def test_twelve_bits_in_sixteen_get_a_warning_and_a_way_to_set_the_range(tmp_path):
+    for index in range(6):
+        (folder := tmp_path / "ab"[index % 2]).mkdir(exist_ok=True)
+        Image.new("I;16", (9, 9), 4095 - 100 * index).save(folder / f"{index}.tif")
+    dark = load(tmp_path)
+    assert dark.train.images.max() <= 15
+    assert "0 to 4095" in dark.warnings[0] and "--pixel-max 4095" in dark.warnings[0]
+    assert load(tmp_path).warnings == dark.warnings
+    bright = load(tmp_path, pixel_max=4095)
+    assert (bright.warnings, max(split.images.max() for split in bright.splits.values())) == ((), 255)
+    assert "6 images have values up to 4095" in load(tmp_path, pixel_max=1023).warnings[0]
+
+
+@pytest.mark.parametrize("highest", [65535, 4095])
+def test_a_16_bit_pgm_is_read_by_its_own_range(tmp_path, highest):
+    (path := tmp_path / "scan.pgm").write_bytes(b"P5 2 2 %d\n" % highest + (highest // 2).to_bytes(2) * 4)
+    assert np.array_equal(read_picture(path, 8), np.full((8, 8, 3), 127))

@@ -1,8 +1,12 @@
 """Small image folders and graphs that the tests make."""
 
+import zlib
+
 import numpy as np
 from PIL import Image
 
+from skcl.data.loading import load_dataset
+from skcl.data.spec import DataSpec
 from skcl.graph.descriptions import Descriptions, Node
 from skcl.graph.language import Graph
 from skcl.graph.storage import save_graph
@@ -34,6 +38,33 @@ def write_folder(root, counts=COUNTS, test_counts=None, size=32):
     write_classes(root / "train", counts, 0, size)
     write_classes(root / "test", test_counts or dict.fromkeys(counts, 2), 1, size)
     return root
+
+
+def write_images(root, *patterns):
+    """An image for each path, with pixels that follow from it. `cat/*3.png` stands for `cat/0.png` to `cat/2.png`."""
+    for pattern in patterns:
+        start, star, end = pattern.partition("*")
+        for path in [f"{start}{index}{end[1:]}" for index in range(int(end[0]))] if star else [pattern]:
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            generator = np.random.default_rng(zlib.crc32(path.encode(errors="surrogateescape")))
+            Image.fromarray(generator.integers(256, size=(32, 32, 3), dtype=np.uint8)).save(root / path)
+    return root
+
+
+def load(folder, **options):
+    return load_dataset(DataSpec(str(folder), **options))
+
+
+def contents(dataset):
+    """For each split, the number of images in each class that has any."""
+    return {
+        role: {dataset.class_names[label]: int(count) for label, count in enumerate(np.bincount(split.labels)) if count}
+        for role, split in dataset.splits.items()
+    }
+
+
+def said(dataset):
+    return " ".join(dataset.notes)
 
 
 def circle_graph(angles=ANGLES, superclasses=SUPERCLASSES):

@@ -9,6 +9,7 @@ from tyro.conf import FlagCreatePairsOff, arg
 from skcl.analysis.output.text import printable
 from skcl.cli.console import say
 from skcl.data.layout import find_layout
+from skcl.data.spec import DataSpec
 from skcl.describe.descriptions_file import is_untouched_draft, open_sheet, record_draft, save_sheet
 from skcl.describe.drafting import DEFAULT_MODEL, DEFAULT_PROMPT, load_drafter, prompt_for
 from skcl.errors import listing
@@ -35,7 +36,7 @@ def run(
         redraft: Also replace earlier drafts, except those that you have edited.
         print_prompts: Only print the prompts, one a line, for use with any other model.
     """
-    sheet = open_sheet(out, find_layout(folder).class_names, superclasses)
+    sheet = open_sheet(out, find_layout(DataSpec(str(folder))).class_names, superclasses)
     if print_prompts:
         for row in sheet.wanted:
             say(printable(prompt_for(prompt, row["name"])))

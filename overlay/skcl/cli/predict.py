@@ -9,7 +9,7 @@ from typing import Annotated
 from tyro.conf import arg
 
 from skcl.analysis.output.text import for_spreadsheet
-from skcl.data.layout import SUFFIXES, describe_strays, image_files
+from skcl.data.tree import SUFFIXES, describe_strays, image_files
 from skcl.errors import UserError, listing
 from skcl.runs.folder import find_one_run
 

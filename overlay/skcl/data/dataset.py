@@ -1,4 +1,4 @@
-"""A data set in memory, as both engines receive it."""
+"""A data set, as both engines receive it."""
 
 import hashlib
 from dataclasses import dataclass
@@ -6,51 +6,99 @@ from functools import cached_property
 
 import numpy as np
 
+from skcl.data.pictures import Decoding, digests_of, read_pictures
+from skcl.data.spec import DataSpec
+from skcl.errors import UserError, listing
 from skcl.names import name_key
+
+__all__ = ["DataSpec", "Dataset", "Images", "PassedOver", "Split"]
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`images` is uint8 [N, S, S, 3]; `labels` is int64 [N]."""
+    """Images with their `labels`, int64 [N].
 
-    images: np.ndarray
+    `pixels` is uint8 [N, S, S, 3], or for images that stay on disk, how to decode them. `paths` names their
+    files, if they have any.
+    """
+
+    pixels: np.ndarray | Decoding
     labels: np.ndarray
+    paths: np.ndarray | None = None
+    known_digests: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.pixels, np.ndarray)
+
+    @property
+    def size(self) -> int:
+        """The side S of every image."""
+        return int(self.pixels.shape[1]) if isinstance(self.pixels, np.ndarray) else self.pixels.size
+
+    @property
+    def images(self) -> np.ndarray:
+        """uint8 [N, S, S, 3], of a split that is `in_memory`."""
+        if not isinstance(self.pixels, np.ndarray):
+            raise UserError(
+                f"This needs all {len(self):,} images in memory, and they do not fit. Use a smaller --image-size, "
+                "or set SKCL_IMAGE_MEMORY to the gigabytes that images may take."
+            )
+        return self.pixels
+
+    def fetch(self, indices: np.ndarray) -> np.ndarray:
+        """uint8 [n, S, S, 3]. Any number of threads may call it at once."""
+        if isinstance(self.pixels, np.ndarray):
+            return self.pixels[indices]
+        assert self.paths is not None and self.known_digests is not None
+        paths = self.paths[indices]
+        images = read_pictures(paths, self.pixels.size, self.pixels.pixel_max, workers=0)
+        if len(changed := paths[digests_of(images) != self.known_digests[indices]]):
+            raise UserError(f"These images have changed since they were first read: {listing(changed)}. Put them back.")
+        return images
+
     def take(self, indices: np.ndarray) -> "Split":
-        return Split(self.images[indices], self.labels[indices])
+        return Split(
+            self.pixels[indices] if isinstance(self.pixels, np.ndarray) else self.pixels,
+            self.labels[indices],
+            None if self.paths is None else self.paths[indices],
+            None if self.known_digests is None else self.known_digests[indices],
+        )
 
     @cached_property
     def digests(self) -> np.ndarray:
         """Each image's identity, whatever its file name or position: uint64 [N], from its pixels."""
-        hashes = (hashlib.sha256(image.tobytes()).digest()[:8] for image in self.images)
-        return np.frombuffer(b"".join(hashes), dtype="<u8")
+        return digests_of(self.images) if self.known_digests is None else self.known_digests
 
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    """What a source provides, before any cut."""
+    """What a source provides, before any cut. `Dataset` describes the fields."""
 
     class_names: tuple[str, ...]
     train: Split
     test: Split
     notes: tuple[str, ...] = ()
+    validation: Split | None = None
+    superclasses: tuple[str, ...] | None = None
+    warnings: tuple[str, ...] = ()
+    passed_over: tuple["PassedOver", ...] = ()
 
 
 @dataclass(frozen=True)
-class DataSpec:
-    """Which data to load.
+class PassedOver:
+    """Image files in the data's folder that no split uses. `reason` completes "passed over 3 images ..."."""
 
-    `source` is a built-in name or a folder. `imbalance` is the cut that was asked for; without one, a
-    built-in source takes its default and a folder is used as it is.
-    """
+    reason: str
+    images: int
+    examples: tuple[str, ...]
 
-    source: str = "cifar100-lt"
-    imbalance: float | None = None
-    subset_seed: int = 10
-    image_size: int | None = None
+    def __str__(self) -> str:
+        noun = "image" if self.images == 1 else "images"
+        return f"Passed over {self.images:,} {noun} {self.reason}. For example: {listing(self.examples)}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +106,10 @@ class Dataset:
     """`train` is the long-tailed training set, and `uncut` is what it was drawn from.
 
     `family` is the known data set whose class names these are, if any. `spec` is resolved: loading it
-    again from any directory gives the same images.
+    again from any directory gives the same images. `superclasses` has one name for each class, if the data give any.
+
+    `notes` say how the data were read, and include a sentence for each of `passed_over`. `warnings` are reasons
+    to doubt a score on these data, and stay with a run.
     """
 
     name: str
@@ -69,10 +120,20 @@ class Dataset:
     uncut: Split
     test: Split
     notes: tuple[str, ...] = ()
+    validation: Split | None = None
+    superclasses: tuple[str, ...] | None = None
+    warnings: tuple[str, ...] = ()
+    passed_over: tuple[PassedOver, ...] = ()
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        """`train`, `validation` if there is one, and `test`."""
+        splits = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {role: split for role, split in splits.items() if split is not None}
 
     @property
     def image_size(self) -> int:
-        return int(self.train.images.shape[1])
+        return self.train.size
 
     @cached_property
     def class_counts(self) -> np.ndarray:
@@ -96,8 +157,16 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Covers the classes and every image with its label, in order, since order decides the batches."""
+        """Covers the classes, and every training and test image with its label, in the order that decides batches."""
+        return self._fingerprint(self.train, self.test)
+
+    @cached_property
+    def validation_fingerprint(self) -> str | None:
+        """Apart from `fingerprint`, since validation images change no weight."""
+        return None if self.validation is None else self._fingerprint(self.validation)
+
+    def _fingerprint(self, *splits: Split) -> str:
         digest = hashlib.sha256("\n".join(map(name_key, self.class_names)).encode())
-        for split in (self.train, self.test):
+        for split in splits:
             digest.update(split.labels.astype("<i8").tobytes() + split.digests.tobytes())
         return digest.hexdigest()[:16]

@@ -1,60 +1,76 @@
-"""An image folder as training and test images."""
+"""The images of a folder, found by their class folders or by lists, as splits."""
 
-import os
+import posixpath
 from pathlib import Path
 
 import numpy as np
 
 from skcl.data.dataset import Images, Split
-from skcl.data.layout import LAYOUT, find_layout
-from skcl.data.pictures import read_pictures_cached
+from skcl.data.held_out import hold_out
+from skcl.data.image_cache import decode_cached
+from skcl.data.layout import find_layout
+from skcl.data.pictures import NO_PEAK, Decoding
+from skcl.data.spec import DataSpec
+from skcl.data.split_folders import LAYOUT
+from skcl.data.streaming import image_bytes, image_memory
 from skcl.errors import UserError, listing
 
 HELD_OUT_SHARE = 0.2
+# 16-bit images that all stay within this many bits use a quarter of their range, or less.
+_DARK_BITS = 14
 
 
-def read_folder(root: Path, size: int) -> Images:
-    layout = find_layout(root)
+def read_folder(spec: DataSpec, size: int) -> Images:
+    layout = find_layout(spec)
     names, notes = layout.class_names, list(layout.notes)
-    _check_memory(sum(map(len, layout.train + (layout.test or []))), size)
-    train = _read_split(layout.train, size)
-    if layout.test is None:
-        train, test = _hold_out(train)
-        notes.append(f"No test/ or val/ folder: {len(test):,} images, a fixed fifth of each class, are held out.")
-    else:
-        test = _read_split(layout.test, size)
-    if len(test) < 2:
-        raise UserError(f"{root} gives {len(test)} test images, and two are the least. {LAYOUT}")
-    if untested := np.setdiff1d(np.arange(len(names)), test.labels).tolist():
+    needed = image_bytes(sum(len(paths) for classes in layout.files.values() for paths in classes), size)
+    in_memory = needed <= image_memory()
+    if not in_memory:
+        notes.append(f"The images would take {needed / 1e9:.1f} GB, so they stay on disk and are read for each batch.")
+    decoding = Decoding(size, spec.pixel_max)
+    read = {role: _read_split(layout.root, classes, decoding, in_memory) for role, classes in layout.files.items()}
+    splits = {role: split for role, (split, _) in read.items()}
+    if "test" not in splits:
+        splits["train"], splits["test"] = hold_out(splits["train"], HELD_OUT_SHARE)
+        notes.insert(0, f"No test split: {len(splits['test']):,} images, a fixed fifth of each class, are held out.")
+    if len(splits["test"]) < 2:
+        raise UserError(f"{layout.root} gives {len(splits['test'])} test images, and two are the least. {LAYOUT}")
+    if untested := np.setdiff1d(np.arange(len(names)), splits["test"].labels).tolist():
         notes.append(f"No test image, so left out of the scores: {listing(names[label] for label in untested)}.")
-    return Images(names, train, test, tuple(notes))
+    warnings = (*layout.warnings, *_range_warnings(np.concatenate([peaks for _, peaks in read.values()]), spec))
+    return Images(
+        class_names=names,
+        train=splits["train"],
+        test=splits["test"],
+        validation=splits.get("validation"),
+        superclasses=layout.superclasses,
+        notes=tuple(notes),
+        warnings=warnings,
+        passed_over=layout.passed_over,
+    )
 
 
-def machine_memory() -> int:
-    """In bytes."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+def _read_split(root: Path, classes: list[list[str]], decoding: Decoding, in_memory: bool) -> tuple[Split, np.ndarray]:
+    """With each image's highest 16-bit value."""
+    labels = np.repeat(np.arange(len(classes), dtype=np.int64), [len(paths) for paths in classes])
+    paths = [posixpath.join(str(root), path) for paths in classes for path in paths]
+    decoded = decode_cached(paths, decoding, keep_pixels=in_memory)
+    pixels = decoding if decoded.images is None else decoded.images
+    return Split(pixels, labels, np.array(paths, dtype=object), decoded.digests), decoded.peaks
 
 
-def _check_memory(images: int, size: int) -> None:
-    """Images stay in memory, and a cut or a split copies them once."""
-    needed, memory = images * size * size * 3, machine_memory()
-    if needed > memory / 2:
-        raise UserError(
-            f"{images:,} images of {size}×{size} take {needed / 1e9:.1f} GB, and the limit is half of this machine's "
-            f"{memory / 1e9:.1f} GB. Use a smaller --image-size."
-        )
-
-
-def _read_split(files_by_class: list[list[Path]], size: int) -> Split:
-    labels = np.repeat(np.arange(len(files_by_class), dtype=np.int64), [len(files) for files in files_by_class])
-    return Split(read_pictures_cached([path for files in files_by_class for path in files], size), labels)
-
-
-def _hold_out(images: Split) -> tuple[Split, Split]:
-    """Split each class by its images' digests, so that no seed or file name has a say."""
-    held_out = np.zeros(len(images), dtype=bool)
-    for label in np.unique(images.labels):
-        members = np.flatnonzero(images.labels == label)
-        count = min(max(1, round(len(members) * HELD_OUT_SHARE)), len(members) - 1)
-        held_out[members[np.argsort(images.digests[members], kind="stable")[:count]]] = True
-    return images.take(np.flatnonzero(~held_out)), images.take(np.flatnonzero(held_out))
+def _range_warnings(peaks: np.ndarray, spec: DataSpec) -> list[str]:
+    peaks = peaks[peaks != NO_PEAK]
+    if not len(peaks):
+        return []
+    peak = int(peaks.max())
+    if spec.pixel_max and peak > spec.pixel_max:
+        clipped = int((peaks > spec.pixel_max).sum())
+        return [f"{clipped:,} images have values up to {peak}, and all above --pixel-max {spec.pixel_max} is white."]
+    if not spec.pixel_max and peak.bit_length() <= _DARK_BITS:
+        bits = max(8, peak.bit_length() + peak.bit_length() % 2)
+        return [
+            f"The {len(peaks):,} images with 16 bits hold values from 0 to {peak} only, of 65535, so they are read as "
+            f"very dark. If they have {bits} bits, pass --pixel-max {2**bits - 1}."
+        ]
+    return []

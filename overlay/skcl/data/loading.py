@@ -1,21 +1,23 @@
-"""From what the user names to a `Dataset`."""
+"""From what the user names to a `Dataset`: the table of sources, and what is done to the images of any."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from skcl.data.cifar import CIFAR, TEST_IMAGES, download_cifar
-from skcl.data.dataset import Dataset, DataSpec, Images
+from skcl.data.dataset import Dataset, Images, Split
 from skcl.data.digits import DIGIT_SIZE, load_digits
 from skcl.data.folder import read_folder
+from skcl.data.held_out import find_copies, hold_out
 from skcl.data.longtail import draw_subset, long_tail_counts
+from skcl.data.spec import DataSpec, check_spec, with_full_paths
 from skcl.errors import UserError, listing
 from skcl.names import name_key
 
 CIFAR_SIZE = 32
 CIFAR_IMBALANCES = (100, 50, 10)
-BUILT_IN = {"cifar100-lt": "cifar100", "cifar10-lt": "cifar10", "digits-lt": "digits"}
 DIGITS_IMBALANCE = 10
 # The name of each standard cut, with its data set and imbalance.
 BENCHMARKS = {
@@ -23,35 +25,77 @@ BENCHMARKS = {
     for family in CIFAR
     for imbalance in CIFAR_IMBALANCES
 }
-IMAGE_SIZES = range(8, 513)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Data that go by a name. `size` is the side of its images, and `imbalance` its default cut."""
+
+    family: str
+    size: int
+    imbalance: float
+    load: Callable[[], Images]
+
+
+# Any other --data is a folder.
+SOURCES = {
+    "cifar100-lt": Source("cifar100", CIFAR_SIZE, CIFAR_IMBALANCES[0], lambda: download_cifar("cifar100")),
+    "cifar10-lt": Source("cifar10", CIFAR_SIZE, CIFAR_IMBALANCES[0], lambda: download_cifar("cifar10")),
+    "digits-lt": Source("digits", DIGIT_SIZE, DIGITS_IMBALANCE, load_digits),
+}
+BUILT_IN = {name: source.family for name, source in SOURCES.items()}
 
 
 def load_dataset(spec: DataSpec) -> Dataset:
-    """Read the source, and cut its tail if that is asked for or the source's default."""
-    if spec.imbalance is not None and not 1 <= spec.imbalance < float("inf"):
-        raise UserError(f"--imbalance is the largest class over the smallest, so 1 or more; got {spec.imbalance}.")
-    spec, images = _read_source(spec)
-    train = images.train
-    if spec.imbalance is not None:
-        counts = long_tail_counts(np.bincount(train.labels), spec.imbalance)
-        if not counts.all():
-            emptied = (images.class_names[label] for label in np.flatnonzero(counts == 0))
-            raise UserError(
-                f"Imbalance {spec.imbalance:g} leaves no training image for: {listing(emptied)}. "
-                f"The largest class has {counts.max()} images, so ask for less than that."
-            )
-        train = train.take(draw_subset(train.labels, counts, spec.subset_seed))
+    """Read the source, hold out validation images if asked, and then cut the tail of the rest."""
+    spec = resolve(spec)
+    source = SOURCES.get(spec.source)
+    images = source.load() if source else read_folder(spec, spec.image_size or CIFAR_SIZE)
+    uncut, validation, notes = images.train, images.validation, images.notes
+    if spec.val_share:
+        # Before the cut, so that they are the same for every subset seed and cost the tail nothing.
+        uncut, validation = hold_out(uncut, spec.val_share)
+        if not len(validation):
+            raise UserError("--val-share can hold out nothing, since every class has one training image.")
+        notes += (f"{len(validation):,} training images are held out for validation.",)
+    train = _cut(uncut, spec, images.class_names) if spec.is_cut else uncut
+    if len(train) < len(uncut) and not source:
+        notes += (f"The cut leaves out {len(uncut) - len(train):,} of {len(uncut):,} training images.",)
     dataset = Dataset(
         name="",
-        family=BUILT_IN.get(spec.source) or family_of(images.class_names),
+        family=source.family if source else family_of(images.class_names),
         spec=spec,
         class_names=images.class_names,
         train=train,
-        uncut=images.train,
+        uncut=uncut,
         test=images.test,
-        notes=images.notes,
+        notes=notes,
+        validation=validation,
+        superclasses=images.superclasses,
+        passed_over=images.passed_over,
     )
-    return replace(dataset, name=_name(dataset))
+    copies = find_copies(dataset.splits, spec.source)
+    return replace(dataset, name=_name(dataset), warnings=(*images.warnings, *map(str, copies)))
+
+
+def built_in_source(spec: DataSpec) -> Source | None:
+    """A bare built-in name is the download, unless a folder of that name is right here."""
+    return None if Path(spec.source).expanduser().is_dir() else SOURCES.get(spec.source.lower())
+
+
+def resolve(spec: DataSpec) -> DataSpec:
+    """Checked, with its source's defaults and full paths. It reads no image."""
+    check_spec(spec)
+    if source := built_in_source(spec):
+        name = spec.source.lower()
+        if spec.image_size not in (None, source.size):
+            raise UserError(f"{name} has {source.size}×{source.size} images; --image-size is for folders.")
+        if options := spec.file_options():
+            raise UserError(f"{options[0]} is for a folder of images, and the data are {name}. Add --data FOLDER.")
+        return replace(spec, source=name, imbalance=spec.imbalance or source.imbalance, image_size=source.size)
+    if not Path(spec.source).expanduser().exists():
+        raise UserError(f"--data {spec.source}: no such folder. Give an image folder, or one of: {listing(SOURCES)}.")
+    return replace(with_full_paths(spec), image_size=spec.image_size or CIFAR_SIZE)
 
 
 def family_of(class_names: tuple[str, ...]) -> str | None:
@@ -60,26 +104,15 @@ def family_of(class_names: tuple[str, ...]) -> str | None:
     return next((name for name, known in CIFAR.items() if keys == set(map(name_key, known.class_names))), None)
 
 
-def _read_source(spec: DataSpec) -> tuple[DataSpec, Images]:
-    folder = Path(spec.source).expanduser()
-    # A bare built-in name is the download unless a folder of that name is right here.
-    if spec.source.lower() in BUILT_IN and not folder.is_dir():
-        source = spec.source.lower()
-        is_cifar = BUILT_IN[source] in CIFAR
-        size, imbalance = (CIFAR_SIZE, CIFAR_IMBALANCES[0]) if is_cifar else (DIGIT_SIZE, DIGITS_IMBALANCE)
-        if spec.image_size not in (None, size):
-            raise UserError(f"{source} has {size}×{size} images; --image-size is for folders.")
-        resolved = replace(spec, source=source, imbalance=spec.imbalance or imbalance, image_size=size)
-        return resolved, download_cifar(BUILT_IN[source]) if is_cifar else load_digits()
-    if folder.is_file():
-        raise UserError(f"{folder} is a file. If it is an archive, unpack it and pass the folder to --data.")
-    if not folder.is_dir():
-        raise UserError(f"--data {spec.source}: no such folder. Give an image folder, or one of: {listing(BUILT_IN)}.")
-    size = CIFAR_SIZE if spec.image_size is None else spec.image_size
-    if size not in IMAGE_SIZES:
-        raise UserError(f"--image-size must be from {IMAGE_SIZES[0]} to {IMAGE_SIZES[-1]}; got {size}.")
-    folder = folder.resolve()
-    return replace(spec, source=str(folder), image_size=size), read_folder(folder, size)
+def _cut(uncut: Split, spec: DataSpec, class_names: tuple[str, ...]) -> Split:
+    counts = long_tail_counts(np.bincount(uncut.labels), spec.imbalance or 1, spec.max_per_class)
+    if not counts.all():
+        emptied = (class_names[label] for label in np.flatnonzero(counts == 0))
+        raise UserError(
+            f"Imbalance {spec.imbalance:g} leaves no training image for: {listing(emptied)}. "
+            f"The largest class has {counts.max()} images, so ask for less than that."
+        )
+    return uncut.take(draw_subset(uncut.labels, counts, spec.subset_seed))
 
 
 def _name(dataset: Dataset) -> str:
@@ -89,7 +122,16 @@ def _name(dataset: Dataset) -> str:
             balanced = np.full(len(dataset.class_names), CIFAR[family].train_per_class)
             if np.array_equal(dataset.class_counts, long_tail_counts(balanced, imbalance)):
                 return name
-    name = Path(dataset.spec.source).name
-    if dataset.spec.imbalance not in (None, DIGITS_IMBALANCE if dataset.family == "digits" else None):
-        name += f"-imb{dataset.spec.imbalance:g}"
+    # Other training images get another name, and so another folder for their runs.
+    spec, source = dataset.spec, SOURCES.get(dataset.spec.source)
+    usual_cut = source.imbalance if source and source.family not in CIFAR else None
+    parts = [
+        Path(spec.source).name,
+        spec.train_list and Path(spec.train_list).stem,
+        spec.classes == "leaf" and "leaf",
+        spec.val_share and f"val{spec.val_share:g}",
+        spec.max_per_class and f"max{spec.max_per_class}",
+        spec.imbalance not in (None, usual_cut) and f"imb{spec.imbalance:g}",
+    ]
+    name = "-".join(str(part) for part in parts if part)
     return f"{name}-custom" if name.lower() in BENCHMARKS else name

@@ -7,15 +7,16 @@ FEW_BELOW = 20
 GROUPS = ("many", "medium", "few")
 
 
-def long_tail_counts(available: np.ndarray, imbalance: float) -> np.ndarray:
+def long_tail_counts(available: np.ndarray, imbalance: float, largest: int | None = None) -> np.ndarray:
     """Images to keep per class: int [C], falling geometrically from the largest class to 1/`imbalance` of it.
 
-    Classes are ranked by size, then by label, and none can keep more than it has.
+    Classes are ranked by size, then by label, and none can keep more than it has. `largest` caps the first.
     """
     classes = len(available)
     rank = np.argsort(np.argsort(-available, kind="stable"))
+    head = min(int(available.max()), largest or int(available.max()))
     # Python floats and truncation, as the benchmark's counts were made.
-    profile = [int(int(available.max()) * (1 / imbalance) ** (r / (classes - 1))) for r in rank.tolist()]
+    profile = [int(head * (1 / imbalance) ** (r / (classes - 1))) for r in rank.tolist()]
     return np.minimum(profile, available)
 
 

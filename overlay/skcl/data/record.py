@@ -1,14 +1,22 @@
 """What a run stores about its data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from skcl.data.dataset import Dataset, DataSpec
 from skcl.data.loading import BENCHMARKS, BUILT_IN
 
+_STORED_APART = ("source", "imbalance", "subset_seed", "image_size", "folder_rules")
+_OPTIONS = [option.name for option in fields(DataSpec) if option.name not in _STORED_APART]
+
 
 @dataclass(frozen=True)
 class DataRecord:
-    """`cut` is the imbalance that was asked for; it and `subset_seed` are None for data used as it is."""
+    """`cut` is the imbalance that was asked for; it and `subset_seed` are None for data used as it is.
+
+    `options` holds the other fields of `DataSpec` that differ from their defaults. The defaults here are what
+    release 0.1.0, which stored none of them, did.
+    """
 
     name: str
     family: str | None
@@ -20,6 +28,16 @@ class DataRecord:
     test_images: int
     class_names: list[str]
     class_counts: list[int]
+    options: dict[str, Any] = field(default_factory=dict)
+    folder_rules: int = 1
+    superclasses: list[str] | None = None
+    validation_images: int = 0
+    validation_fingerprint: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if unknown := self.options.keys() - _OPTIONS:
+            raise ValueError(f"unknown data options {sorted(unknown)}")
 
     @classmethod
     def of(cls, dataset: Dataset) -> "DataRecord":
@@ -29,12 +47,18 @@ class DataRecord:
             family=dataset.family,
             source=spec.source,
             cut=spec.imbalance,
-            subset_seed=None if spec.imbalance is None else spec.subset_seed,
+            subset_seed=spec.subset_seed if spec.is_cut else None,
             image_size=dataset.image_size,
             fingerprint=dataset.fingerprint,
             test_images=len(dataset.test),
             class_names=list(dataset.class_names),
             class_counts=dataset.class_counts.tolist(),
+            options={name: getattr(spec, name) for name in _OPTIONS if getattr(spec, name) != getattr(DataSpec, name)},
+            folder_rules=spec.folder_rules,
+            superclasses=None if dataset.superclasses is None else list(dataset.superclasses),
+            validation_images=0 if dataset.validation is None else len(dataset.validation),
+            validation_fingerprint=dataset.validation_fingerprint,
+            warnings=list(dataset.warnings),
         )
 
     @property
@@ -44,4 +68,9 @@ class DataRecord:
 
     @property
     def spec(self) -> DataSpec:
-        return DataSpec(self.source, self.cut, self.subset_seed or 0, self.image_size)
+        """Loads the images that the run was trained on, by the rules that found them."""
+        return self.continued(DataSpec(self.source, self.cut, self.subset_seed or 0, self.image_size, **self.options))
+
+    def continued(self, spec: DataSpec) -> DataSpec:
+        """`spec` as a command must load it that goes on with this run, or adds seeds beside it."""
+        return replace(spec, folder_rules=self.folder_rules)

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from skcl.data.folder import machine_memory
+from skcl.data.streaming import machine_memory
 from skcl.errors import UserError
 from skcl.native.batches import Batch
 from skcl.native.objective import Forward, Objective

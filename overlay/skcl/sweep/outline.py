@@ -1,14 +1,12 @@
 """CIFAR's classes and counts without its pixels: enough to check and list a study with no download."""
 
-import math
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
 from skcl.data.cifar import CIFAR, TEST_IMAGES
 from skcl.data.dataset import Dataset, DataSpec, Split
-from skcl.data.loading import BUILT_IN, CIFAR_IMBALANCES, CIFAR_SIZE
+from skcl.data.loading import CIFAR_SIZE, built_in_source, resolve
 from skcl.data.longtail import long_tail_counts
 
 
@@ -20,20 +18,18 @@ class Outline(Dataset):
 
 
 def outline(spec: DataSpec) -> Outline | None:
-    """None where loading needs no download: for other data, and for a request that it refuses at once."""
-    source = spec.source.lower()
-    family = BUILT_IN.get(source, "")
-    if family not in CIFAR or Path(spec.source).is_dir():
+    """None for data that need no download, and where the counts are not those of the plain cut."""
+    source = built_in_source(spec)
+    if not source or source.family not in CIFAR or spec.val_share or spec.max_per_class is not None:
         return None
-    imbalance = CIFAR_IMBALANCES[0] if spec.imbalance is None else spec.imbalance
-    if not 1 <= imbalance < math.inf or spec.image_size not in (None, CIFAR_SIZE):
-        return None
+    spec, family = resolve(spec), source.family
+    imbalance = spec.imbalance or source.imbalance
     names = CIFAR[family].class_names
     uncut = np.full(len(names), CIFAR[family].train_per_class)
     return Outline(
-        name=source if imbalance == CIFAR_IMBALANCES[0] else f"{source}-imb{imbalance:g}",
+        name=spec.source if imbalance == source.imbalance else f"{spec.source}-imb{imbalance:g}",
         family=family,
-        spec=replace(spec, source=source, imbalance=imbalance, image_size=CIFAR_SIZE),
+        spec=spec,
         class_names=names,
         train=_blank(long_tail_counts(uncut, imbalance)),
         uncut=_blank(uncut),

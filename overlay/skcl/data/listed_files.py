@@ -1,0 +1,98 @@
+"""From a list's rows to files: where its paths start, and what its labels are called."""
+
+import os
+import posixpath
+from collections import defaultdict
+from pathlib import Path
+
+from skcl.data.class_folders import Labelled
+from skcl.data.headings import is_number
+from skcl.data.lists import ImageList, Row
+from skcl.data.split_folders import split_role
+from skcl.data.tree import Tree, is_image
+from skcl.errors import UserError, listing
+
+
+def label_by_list(source: ImageList, role: str, tree: Tree) -> Labelled:
+    rows = source.rows_for(role)
+    if not rows:
+        raise UserError(f"{source.path} has no row whose split is {role}.")
+    labelled = Labelled(source.path.name, {}, notes=list(source.notes), listed=True)
+    first: dict[str, Row] = {}
+    for row, path in zip(rows, _locate(source.path, rows, role, tree), strict=True):
+        earlier = first.setdefault(path, row)
+        if earlier.label != row.label:
+            raise UserError(
+                f"{source.path}, lines {earlier.line} and {row.line}: {row.path} has two labels, {earlier.label} and "
+                f"{row.label}. Keep one."
+            )
+        if earlier is row:
+            labelled.files.setdefault(row.label, []).append(path)
+        if row.superclass and (parent := labelled.parents.setdefault(row.label, row.superclass)) != row.superclass:
+            raise UserError(
+                f"{source.path}, line {row.line}: class {row.label} has two superclasses, {parent} and "
+                f"{row.superclass}. Keep one."
+            )
+    if repeats := len(rows) - len(first):
+        labelled.notes.append(f"{source.path.name} repeats an image in {repeats:,} of its rows. Each is used once.")
+    return labelled
+
+
+def class_folders_of(labelled: Labelled) -> dict[str, tuple[str, ...]]:
+    """Where labels are numbers and each has a folder to itself, that folder's path for each label. Else nothing."""
+    places = {label: {posixpath.dirname(path) for path in paths} for label, paths in labelled.files.items()}
+    if not all(is_number(label) and len(found) == 1 for label, found in places.items()):
+        return {}
+    folders = {label: tuple(found.pop().split("/")) for label, found in places.items()}
+    names = {parts[-1] for parts in folders.values()}
+    return folders if len(names) == len(folders) and "" not in names else {}
+
+
+def _locate(source: Path, rows: list[Row], role: str, tree: Tree) -> list[str]:
+    """Each row's file: relative to the root, or absolute if it lies outside. All paths start from one folder."""
+    root = f"{tree.root}/"
+    paths = [posixpath.normpath(row.path.replace("\\", "/")) for row in rows]
+    present = set(tree.top.all_images())
+    # Kaggle's tables often give an image's name without its suffix.
+    by_stem = defaultdict(list)
+    if not all(map(is_image, paths)):
+        for path in present:
+            by_stem[path.rpartition(".")[0]].append(path)
+
+    def find(start: str, path: str) -> str | None:
+        # Places365's own lists begin every path with a slash.
+        for whole in dict.fromkeys((posixpath.join(root, start, path), posixpath.join(root, start, path.lstrip("/")))):
+            inside = posixpath.normpath(whole).removeprefix(root)
+            if inside in present or os.path.isfile(whole):  # noqa: PTH113
+                return inside
+            if len(by_stem.get(inside, ())) == 1:
+                return by_stem[inside][0]
+        return None
+
+    def missing(start: str) -> list[Row]:
+        return [row for row, path in zip(rows, paths, strict=True) if not find(start, path)]
+
+    beside = f"{source.parent}/".removeprefix(root)
+    probes = paths[:: max(1, len(paths) // 3)]
+    starts = [start for start in dict.fromkeys(("", beside)) if any(find(start, path) for path in probes)]
+    if not starts:
+        starts = [folder.path for folder in tree.top.below() if any(find(folder.path, path) for path in probes)]
+        starts = [start for start in starts if not missing(start)] or starts[:1]
+        # `train/1.jpg` and `test/1.jpg` may both exist, and then the folder's name must tell.
+        named = [start for start in starts if role in map(split_role, start.split("/"))]
+        starts = [start for start in starts if beside and start.startswith(beside)] or named or starts
+        if len(starts) > 1:
+            raise UserError(
+                f"The paths in {source} fit several folders of {tree.root}: {listing(starts)}. "
+                "Begin each path with its folder."
+            )
+    for start in starts:
+        found = [find(start, path) for path in paths]
+        if None not in found:
+            return [path for path in found if path]
+    lost = missing(starts[0]) if starts else rows
+    raise UserError(
+        f"{source} lists {len(lost):,} of {len(rows):,} images that are not in {tree.root / ''.join(starts[:1])}: "
+        f"{listing((f'{row.path} (line {row.line})' for row in lost), 3)}. "
+        "Pass the folder that the paths start from to --data, or remove those rows."
+    )

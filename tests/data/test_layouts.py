@@ -1,0 +1,181 @@
+"""Folders as people really have them."""
+
+import os
+import shutil
+from collections import Counter
+
+import pytest
+
+from skcl.analysis.output.folder import write_outputs
+from skcl.data.tree import image_files
+from skcl.errors import UserError
+from tests.support.images import contents, load, said, write_images
+
+PETS = ("train/cat/*3.png", "train/dog/*2.png", "test/cat/*1.png", "test/dog/*1.png")
+PET_COUNTS = {"train": {"cat": 3, "dog": 2}, "test": {"cat": 1, "dog": 1}}
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [("seg_train/seg_train", "seg_test/seg_test"), ("train/train", "test/test"), ("TrainSet", "ValSet")],
+)
+def test_splits_as_archives_unpack(tmp_path, train, test):
+    paths = [path.replace("train", train).replace("test", test) for path in PETS]
+    dataset = load(write_images(tmp_path, *paths, "seg_pred/seg_pred/*4.png"))
+    assert contents(dataset) == PET_COUNTS
+    assert "Passed over 4 images outside the folders of the splits. For example: seg_pred/" in said(dataset)
+
+
+def test_classes_with_a_splits_word_in_their_names_stay_classes(tmp_path):
+    dataset = load(write_images(tmp_path, "bullet train/*5.png", "test tube/*5.png"))
+    assert (dataset.class_names, dataset.warnings) == (("bullet train", "test tube"), ())
+
+
+def test_a_layout_with_two_meanings_names_the_option_that_decides(tmp_path):
+    vehicles = write_images(tmp_path / "vehicles", "train/*5.png", "bus/*5.png")
+    with pytest.raises(UserError, match="--layout classes"):
+        load(vehicles)
+    assert load(vehicles, layout="classes").class_names == ("bus", "train")
+    odd = write_images(tmp_path / "odd", "my_train/cat/*5.png", "my_train/dog/*5.png", "extra/*5.png")
+    assert "--layout splits" in load(odd).warnings[0]
+    assert load(odd, layout="splits").class_names == ("cat", "dog")
+
+
+def test_links_are_followed_with_no_loop_and_no_image_twice(tmp_path):
+    root = write_images(tmp_path / "pets", *PETS)
+    (root / "train/cat/more").symlink_to(write_images(tmp_path / "elsewhere", "*4.png"))
+    (root / "train/cat/same").symlink_to(tmp_path / "elsewhere")
+    (root / "train/cat/up").symlink_to(root)
+    (root / "train/dog/self").symlink_to("self")
+    (tmp_path / "elsewhere/back").symlink_to(root / "train/cat")
+    dataset = load(root)
+    assert contents(dataset)["train"] == {"cat": 7, "dog": 2}
+    assert "4 images that are used by another path" in said(dataset)
+    assert "not followed: train/cat/more/back, train/cat/same/back, train/cat/up." in said(dataset)
+
+
+def test_a_link_to_nothing_is_named(tmp_path):
+    (write_images(tmp_path, *PETS) / "train/cat/gone.png").symlink_to("nowhere.png")
+    with pytest.raises(UserError, match=r"Cannot read these images: .*gone\.png"):
+        load(tmp_path)
+
+
+def test_tiny_imagenet(tmp_path):
+    write_images(tmp_path, "train/n01/images/*3.JPEG", "train/n02/images/*2.JPEG")
+    write_images(tmp_path, "val/images/val_*2.JPEG", "test/images/test_*2.JPEG")
+    (tmp_path / "val/val_annotations.txt").write_text("val_0.JPEG\tn02\t0\t32\t44\t62\nval_1.JPEG\tn01\t5\t1\t9\t9\n")
+    with pytest.raises(UserError, match=r"test/ and val/ are not in class .*--test-list \(found: val/val_annotations"):
+        load(tmp_path)
+    for classes in ("top", "leaf"):
+        dataset = load(tmp_path, test_list="val/val_annotations.txt", classes=classes)
+        assert contents(dataset) == {"train": {"n01": 3, "n02": 2}, "test": {"n01": 1, "n02": 1}}
+        assert dataset.test.paths[0].endswith("val/images/val_1.JPEG")
+        assert "2 images in test/, which has no class folders" in said(dataset)
+
+
+@pytest.mark.parametrize("flat", ["test/*4.png", "test/test/*4.png", "test/unknown/*4.png"])
+def test_with_an_unlabelled_test_folder_scores_are_on_the_validation_folder(tmp_path, flat):
+    dataset = load(write_images(tmp_path, *(path.replace("test", "valid") for path in PETS), flat))
+    assert contents(dataset) == PET_COUNTS
+    assert "Scores are on valid/, since test/ has no labels." in said(dataset)
+
+
+def test_our_own_output_is_never_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_images(tmp_path, "cat/*5.png", "dog/*5.png"))
+    monkeypatch.setenv("SKCL_CACHE", str(tmp_path / "cache"))
+    before = load(".")
+    for out in ("runs", "elsewhere"):
+        (run := tmp_path / out / "data/native-own/bcl@1/seed0").mkdir(parents=True)
+        (run / "config.json").write_text("{}")
+    for out in ("runs/reports/a", "report", "."):
+        write_outputs(tmp_path / out, "report", {"figures/curves.png": (tmp_path / "cat/0.png").read_bytes()})
+    after = load(".")
+    assert after.fingerprint == before.fingerprint
+    assert "3 images that skcl wrote" in said(after)
+
+
+def test_a_class_may_be_called_runs(tmp_path):
+    assert load(write_images(tmp_path, "runs/*5.png", "walks/*5.png")).class_names == ("runs", "walks")
+
+
+@pytest.mark.parametrize("names", [("A", "A-"), ("-1", "1"), ("A", "a")])
+def test_names_that_nearly_match_are_two_classes(tmp_path, names):
+    first, second = names
+    write_images(tmp_path, f"train/{first}/*3.png", f"train/{second}/*2.png", f"test/{second}/*2.png")
+    assert contents(load(tmp_path)) == {"train": {first: 3, second: 2}, "test": {second: 2}}
+
+
+def test_a_folder_whose_name_is_not_utf8_is_named(tmp_path):
+    write_images(tmp_path, os.fsdecode(b"caf\xe9/*5.png"), "tea/*5.png")
+    with pytest.raises(UserError, match=r"not UTF-8: caf\\xe9\. Rename"):
+        load(tmp_path)
+
+
+def test_a_file_whose_name_is_not_utf8_is_used_or_can_be_printed(tmp_path):
+    dataset = load(write_images(tmp_path, *PETS, os.fsdecode(b"train/cat/\xe9.png"), os.fsdecode(b"\xe9.png")))
+    assert contents(dataset)["train"]["cat"] == 4
+    assert rb"\xe9.png" in said(dataset).encode()
+
+
+NESTED = ("Fruit/Apple/Gala", "Fruit/Apple/Other", "Fruit/Kiwi", "Milk", "Roots/Other", "Roots/Roots")
+
+
+def test_leaves_are_classes_and_their_parents_superclasses(tmp_path):
+    root = write_images(tmp_path / "shop", *(f"train/{leaf}/*2.png" for leaf in NESTED))
+    write_images(root, "test/Roots/Other/*1.png", "test/gala/*2.png")
+    dataset = load(root, classes="leaf")
+    assert dict(zip(dataset.class_names, dataset.superclasses, strict=True)) == {
+        "Fruit/Apple/Other": "Apple",
+        "Gala": "Apple",
+        "Kiwi": "Fruit",
+        "Milk": "Milk",
+        "Roots": "Roots",
+        "Roots/Other": "Roots",
+    }
+    assert (dataset.name, contents(dataset)["test"]) == ("shop-leaf", {"Gala": 2, "Roots/Other": 1})
+
+
+def test_merging_leaves_is_never_silent(tmp_path):
+    dataset = load(write_images(tmp_path, *(f"{leaf}/*2.png" for leaf in NESTED)))
+    assert (dataset.class_names, dataset.superclasses) == (("Fruit", "Milk", "Roots"), None)
+    assert "merged into one class each: Fruit (3), Roots (2). With --classes leaf" in said(dataset)
+
+
+def test_a_validation_folder_beside_the_test_folder(tmp_path):
+    before = load(write_images(tmp_path, *PETS))
+    dataset = load(write_images(tmp_path, "valid/Dog/*2.png", "valid/gnu/*1.png"))
+    assert contents(dataset) == PET_COUNTS | {"validation": {"dog": 2}}
+    assert "1 image in valid/, of classes that have no training image" in said(dataset)
+    assert (dataset.fingerprint, before.validation_fingerprint) == (before.fingerprint, None)
+    assert load(tmp_path, val_share=0).validation is None
+
+
+def test_validation_images_are_held_out_before_the_cut_and_whatever_its_seed(tmp_path):
+    write_images(tmp_path, "train/cat/*9.png", "train/dog/*8.png", "train/gnu/*1.png", *PETS[2:])
+    plain, dataset = load(tmp_path), load(tmp_path, val_share=0.25, imbalance=4)
+    assert contents(dataset)["validation"] == {"cat": 2, "dog": 2}
+    assert sorted([*dataset.uncut.digests, *dataset.validation.digests]) == sorted(plain.train.digests)
+    other = load(tmp_path, val_share=0.25, imbalance=4, subset_seed=1)
+    assert other.validation_fingerprint == dataset.validation_fingerprint
+    assert other.name.endswith("-val0.25-imb4")
+
+
+def test_copies_are_found_between_any_two_splits(tmp_path):
+    assert load(write_images(tmp_path, *PETS, "val/cat/*2.png")).warnings == ()
+    for original, copy in (("train/cat/1", "test/dog/x"), ("train/dog/0", "val/cat/y"), ("val/cat/0", "test/cat/z")):
+        shutil.copy(tmp_path / f"{original}.png", tmp_path / f"{copy}.png")
+    validation, test, both = load(tmp_path).warnings
+    assert "1 of the 3 validation images" in validation and "val/cat/y.png = train/dog/0.png" in validation
+    assert "1 of the 4 test images is a copy of a training" in test and "test/dog/x.png = train/cat/1.png" in test
+    assert "test/cat/z.png = val/cat/0.png" in both
+
+
+def test_copies_are_found_in_a_split_that_we_made(tmp_path):
+    write_images(tmp_path, "cat/*1.png", "dog/*5.png")
+    shutil.copy(tmp_path / "cat/0.png", tmp_path / "cat/again.png")
+    assert "cat/0.png = cat/again.png" in load(tmp_path).warnings[0]
+
+
+def test_files_are_in_the_order_of_sorted_paths(tmp_path):
+    write_images(tmp_path, "a.png", "a/z.png", "a b/c.png", "a-.png", "B.png")
+    assert image_files(tmp_path, Counter()) == sorted(tmp_path.rglob("*.png"))
