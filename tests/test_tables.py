@@ -21,11 +21,17 @@ def read(tmp_path, content):
         "Top-K;other;NAME\na, b;x;érable\n2;y;oak\n",
         "name\ttopk\n érable \ta, b\t\noak\t2\n",
         "sep=;\nMy trees\n\nname;top k;note\n;;\nérable;a, b\n\noak;2;\n",
+        '"name" ,"top_k" ,note\n"érable" ,"a, b"  ,"" \noak,"2" \n',
         'name, top_k\nérable, "a, b"\nName,Top_k\noak, 2\n',
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
     assert [cells for _, cells in read(tmp_path, text)] == ROWS
+
+
+def test_quotes_within_a_cell_keep_their_spaces(tmp_path):
+    [(_, cells)] = read(tmp_path, 'name,top_k\n"say ""oak"" , twice" ,1\n')
+    assert cells["name"] == 'say "oak" , twice'
 
 
 def test_line_numbers_are_the_files(tmp_path):
@@ -54,12 +60,26 @@ def test_a_missing_file_is_named(tmp_path):
         list(read_rows(tmp_path / "absent.csv", ("name",)))
 
 
-@pytest.mark.parametrize("text", ["300", "300.0", "300,00", "+300", "0300"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "300",
+        "300.0",
+        "300,00",
+        "+300",
+        "0300",
+        "3.000E+02",
+        "3,00E+02",
+        "3e2",
+        "3.000000000000000000e+02",
+        "300.000000",
+    ],
+)
 def test_whole_numbers(text):
     assert whole_number(text, "epochs", "here") == 300
 
 
-@pytest.mark.parametrize("text", ["", "-1", "2.5", "1.000", "1,000", "many"])
+@pytest.mark.parametrize("text", ["", "-1", "2.5", "1.000", "1,000", "many", "1.55E+01", "1e999999999", "1e-2"])
 def test_a_doubtful_whole_number_is_not_guessed(text):
     with pytest.raises(UserError, match="here: epochs is"):
         whole_number(text, "epochs", "here")

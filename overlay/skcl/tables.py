@@ -2,9 +2,12 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from skcl.errors import UserError
 from skcl.names import name_key
@@ -24,7 +27,7 @@ def read_rows(
     """
     end = 0
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with _opened(path) as file:
             above, separator, headings = _find_header(path, file, required)
             header = [column_key(heading) for heading in headings]
             keys = {column: column_key(column) for column in (*required, *optional)}
@@ -36,7 +39,7 @@ def read_rows(
                 if header[index] not in keys.values():
                     positions[heading if heading and heading not in positions else f"column {index + 1}"] = index
             # Strict, because a quote that is never closed would swallow the rows below it.
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+            reader = csv.reader(_tight(file, separator), delimiter=separator, skipinitialspace=True, strict=True)
             end = above
             for raw in reader:
                 line, end = end + 1, above + reader.line_num
@@ -50,10 +53,6 @@ def read_rows(
                     )
                 cells += [""] * (len(header) - len(cells))
                 yield line, absent | {column: cells[index] for column, index in positions.items()}
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not text in UTF-8. Save it as 'CSV UTF-8'.") from error
     except csv.Error as error:
         raise UserError(f"{path}, line {end + 1}: {error}. Check the double quotes in that row.") from error
 
@@ -68,29 +67,67 @@ def read_named_rows(
         yield line, cells
 
 
+def read_headings(path: Path, is_heading: Callable[[str], bool]) -> list[str]:
+    """For a file whose columns are not known beforehand: the first line with the most cells that pass `is_heading`."""
+    with _opened(path) as file:
+        lines = [cells for _, _, cells in _possible_headers(path, file)]
+    return max(lines, key=lambda cells: (sum(map(is_heading, cells)), sum(map(bool, cells)) > 1), default=[])
+
+
 def column_key(text: str) -> str:
     """The form in which headings are compared: `Last-10`, `last 10` and `last10` are one column."""
     return name_key(text).replace(" ", "")
 
 
 def whole_number(text: str, column: str, where: str) -> int:
-    """A cell as a count. Spreadsheets and pandas may have saved 300 as `300.0`."""
+    """A cell as a count. Spreadsheets and pandas may have saved 300 as `300.0` or `3.00E+02`."""
     # Three decimals could as well be thousands: 1.000.
-    if match := re.fullmatch(r"\+?(\d{1,18})(?:[.,]00?)?", text):
+    if match := re.fullmatch(r"\+?(\d{1,18})(?:[.,](?:00?|0{4,}))?", text):
         return int(match[1])
+    if re.fullmatch(r"\+?\d(?:[.,]\d{1,20})?[eE]\+?(?:0*\d|0*1[0-7])", text):
+        number = Decimal(text.replace(",", "."))
+        if number == int(number):
+            return int(number)
     raise UserError(f"{where}: {column} is {text!r}. Give a whole number, in digits alone.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not text in UTF-8. Save it as 'CSV UTF-8'.") from error
+
+
+def _tight(lines: Iterator[str], separator: str) -> Iterator[str]:
+    """Without the spaces after a closing quote, which a strict reader refuses."""
+    end = re.escape(separator)
+    # An odd run of quotes, or an empty cell's two. Any other even run is a quote within the text.
+    padding = re.compile(rf'((?<!")(?:"")*"|(?<![^{end}]) *"") +(?={end}|\r|\n|$)')
+    return (padding.sub(r"\1", line) if '" ' in line else line for line in lines)
+
+
+def _possible_headers(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, str, list[str]]]:
+    for number, line in enumerate(islice(lines, HEADER_WITHIN_LINES), start=1):
+        for separator in SEPARATORS:
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            except csv.Error as error:
+                raise UserError(f"{path}, line {number}: {error}. Is it a CSV file?") from error
+            yield number, separator, [cell.strip() for cell in cells]
 
 
 def _find_header(path: Path, lines: Iterator[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
     wanted = {column_key(column) for column in required}
     closest: set[str] = set()
-    for number, line in enumerate(islice(lines, HEADER_WITHIN_LINES), start=1):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            header = [column_key(cell) for cell in cells]
-            if wanted <= set(header):
-                return number, separator, [cell.strip() for cell in cells]
-            closest = max(closest, wanted & set(header), key=len)
+    for number, separator, cells in _possible_headers(path, lines):
+        header = {column_key(cell) for cell in cells}
+        if wanted <= header:
+            return number, separator, cells
+        closest = max(closest, wanted & header, key=len)
     missing = [column for column in required if column_key(column) not in closest]
     raise UserError(
         f"{path} has no column named {', '.join(missing)}. It needs a header row with: {', '.join(required)}."

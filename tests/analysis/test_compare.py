@@ -1,33 +1,14 @@
-import json
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from skcl.analysis.paper import PAPER_TABLE, paper_runs_like
 from skcl.runs.lock import holding
-from tests.support.runs import run_config, write_run, write_seeds
-
-
-@pytest.fixture
-def compare(skcl):
-    def run(*arguments):
-        outcome = skcl("compare", *arguments, "--json")
-        assert outcome.status == 0, outcome.err
-        return json.loads(outcome.out)
-
-    return run
-
-
-@pytest.fixture
-def refusal(skcl):
-    def run(*arguments):
-        outcome = skcl("compare", *arguments)
-        assert (outcome.status, outcome.out) == (2, "")
-        return outcome.err
-
-    return run
+from tests.support.runs import COUNTS, run_config, write_lucky_pair, write_run, write_seeds
 
 
 @pytest.fixture
@@ -76,7 +57,7 @@ def test_verdicts_come_from_the_pairs(compare, runs, figures, verdict):
     write_seeds(runs, "skcl", figures)
     found = compare("skcl@12", "bcl@12", runs)
     assert found["verdict"].startswith(verdict)
-    assert (found["ci95"] is None) == (len(figures) == 1)
+    assert (found["ci95"] is None) == (verdict == "No verdict")
 
 
 def test_seeds_pair_by_number_and_the_rest_are_named(compare, runs):
@@ -92,7 +73,90 @@ def test_seeds_pair_by_number_and_the_rest_are_named(compare, runs):
 
 def test_no_shared_seed(refusal, runs):
     write_run(runs, "skcl", 5)
-    assert "unpaired" in refusal("skcl@12", "bcl@12", runs)
+    assert "add --unpaired" in refusal("skcl@12", "bcl@12", runs)
+
+
+def test_unpaired_runs_are_compared_by_welchs_test(compare, skcl, runs):
+    for seed, top1 in {5: 57, 6: 58}.items():
+        write_run(runs, "skcl", seed, top1)
+    found = compare("skcl@12", "bcl@12", runs, "--unpaired")
+    expected = stats.ttest_ind([57, 58], [50, 52, 54], equal_var=False).confidence_interval()
+    assert found["ci95"] == pytest.approx(list(expected))
+    assert (found["paired"], found["n"], found["difference"], found["a"]["scores"]) == (False, 0, 5.5, [57, 58])
+    assert "2 runs of A and 3 of B, unpaired" in skcl("compare", "skcl@12", "bcl@12", runs, "--unpaired").out
+
+
+def test_equal_differences_give_no_interval(skcl, runs):
+    write_seeds(runs, "skcl", [51, 53, 55])
+    assert "+1.00, no interval" in skcl("compare", "skcl@12", "bcl@12", runs).out
+
+
+@pytest.mark.parametrize(
+    ("figures", "ruled_out", "words"),
+    [
+        ([50.05, 52, 53.98], [True, True], "There is no gain as large as 0.3, and no such loss"),
+        ([49, 51.1, 53], [True, False], "There is no gain as large as 0.3: over seeds, the interval ends at -0.82"),
+        ([51, 53.1, 55], [False, True], "The gain is larger than 0.3"),
+        ([51, 51, 54], [False, False], "A gain of 0.3 is not ruled out"),
+        ([50, 52, 54], [None, None], "neither shown nor ruled out"),
+    ],
+)
+def test_a_margin(compare, runs, figures, ruled_out, words):
+    write_seeds(runs, "skcl", figures)
+    found = compare("skcl@12", "bcl@12", runs, "--margin", 0.3)
+    assert [found["margin"]["gain_ruled_out"], found["margin"]["loss_ruled_out"]] == ruled_out
+    assert words in found["verdict"]
+
+
+def test_a_gain_that_the_test_images_could_explain(compare, skcl, tmp_path):
+    write_lucky_pair(tmp_path)
+    found = compare("skcl@12", "bcl@12", tmp_path, "--margin", 1)
+    both = found["seeds_and_images"]
+    assert (both["score"], both["images"], both["difference"]) == ("top1", 600, pytest.approx(found["difference"]))
+    assert both["ci95"][0] < 0 < found["ci95"][0] < found["ci95"][1] < 1 < both["ci95"][1]
+    assert found["margin"]["gain_ruled_out"] is False
+    for words in ("Better", "may not hold on other images", "The seeds alone would rule out a gain of 1"):
+        assert words in found["verdict"]
+    assert [(row["class"], row["difference"]) for row in found["classes"][::5]] == [("ant", 6), ("fox", -3)]
+    text = skcl("compare", "skcl@12", "bcl@12", tmp_path).out
+    for words in ("Over seeds and 600 test images", "2 gained and 1 lost", "None is beyond noise"):
+        assert words in text
+    assert compare("skcl@12", "bcl@12", tmp_path, "--metric", "few")["seeds_and_images"]["difference"] == -1.5
+
+
+def test_a_gain_that_holds_on_other_images(skcl, tmp_path):
+    write_lucky_pair(tmp_path, gained=40)
+    text = skcl("compare", "skcl@12", "bcl@12", tmp_path).out
+    assert "It holds when the draw of the test images is counted too" in text
+    assert "over the classes: ant +40.0." in text
+
+
+def test_images_are_not_paired_across_other_data_or_stale_predictions(compare, tmp_path):
+    stale = write_lucky_pair(tmp_path)[0].predictions_file
+    write_seeds(tmp_path, "adapt", [51, 52], fingerprint="f")
+    assert compare("adapt@12", "bcl@12", tmp_path)["seeds_and_images"] is None
+    with np.load(stale) as stored:
+        np.savez(stale, **dict(stored) | {"epoch": 11})
+    found = compare("skcl@12", "bcl@12", tmp_path)
+    assert (found["n"], found["seeds_and_images"], found["classes"]) == (8, None, [])
+    assert "no checkpoint to restore it from" in found["caveats"][0]
+
+
+def test_seeds_with_their_own_long_tail_are_one_experiment(compare, recorded, tmp_path):
+    tails = {
+        "fingerprint": str,
+        "subset_seed": int,
+        "changes": lambda seed: {"subset_seed": seed},
+        "counts": lambda seed: COUNTS | {"ant": 5 if seed % 2 else 300},
+    }
+    folders = write_lucky_pair(tmp_path, **tails)
+    odd = write_run(tmp_path, "adapt", 1, fingerprint="other", predictions=(np.repeat(np.arange(6), 100),) * 2)
+    recorded([*folders, odd], {"settings.subset_per_seed": True})
+    found = compare("skcl@12", "bcl@12", tmp_path, "--metric", "few")
+    assert (found["n"], found["equal_budget"], found["caveats"]) == (8, True, [])
+    # Few is elk and fox on even seeds, and ant too on odd ones.
+    assert found["seeds_and_images"]["difference"] == pytest.approx((-3 / 2 + 3 / 3) / 2)
+    assert "training subset differs (on these seeds: 1)" in compare("adapt@12", "bcl@12", tmp_path)["caveats"][0]
 
 
 @pytest.mark.parametrize(
@@ -175,6 +239,7 @@ def test_the_papers_runs_are_never_pooled_with_the_users(compare, refusal, tmp_p
     across = compare("bcl@300", "bcl@300", *asked, "--source", "runs/paper")
     assert across["difference"] == pytest.approx(50 - 50.26)
     assert "sources differ" in across["caveats"][0]
+    assert across["equal_budget"] is None
 
 
 def test_edges_chosen_on_half_b_are_compared_on_half_a(compare, refusal, runs):
@@ -202,6 +267,8 @@ def test_a_changed_variant_goes_by_its_name(compare, runs):
         ("skcl@300 bcl@300 --paper --metric top5", "Unknown metric"),
         ("skcl_ls@200 skcl_ls@200 --paper", "the same runs"),
         ("skcl@300 bcl@300", "--paper"),
+        ("skcl@300 bcl@300 --paper --margin 0", "above 0"),
+        ("skcl@300 bcl@300 --paper --column seed=trial", "none is named"),
         ("skcl@300 bcl@300 nowhere", "There is no nowhere"),
     ],
 )

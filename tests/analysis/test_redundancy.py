@@ -8,7 +8,9 @@ import json
 import numpy as np
 import pytest
 
-from skcl.analysis.redundancy.measure import measure
+from skcl.analysis.redundancy.measure import errors_on_edges, measure
+from skcl.analysis.redundancy.verdict import verdict
+from skcl.graph.neighbours import top_neighbours
 from skcl.graph.storage import shipped_graph
 from tests.support.images import ANGLES, write_graph
 from tests.support.runs import COUNTS, write_run
@@ -70,7 +72,72 @@ def test_a_csv_file_gives_what_the_run_gives_in_any_order_and_spelling(redundanc
 def test_a_perfect_model_knows_no_edge_by_accident(redundancy, graph, tmp_path):
     found = redundancy("--predictions", write_predictions(tmp_path, [(n, n) for n in ANGLES]), "--graph", graph)
     assert (found["overlap"], found["correlation"], found["groups"]["few"]) == (0, None, None)
+    assert (found["ceiling"], found["errors_on_edges"], found["verdict"][:10]) == (0, None, "No verdict")
     assert "no mistake on 6 classes" in found["caveats"][0]
+
+
+def test_ceiling_and_errors_on_edges_by_hand(redundancy, graph, tmp_path):
+    found = redundancy(write_model(tmp_path).path, "--graph", graph)
+    # Ant and cat are taken for two classes or more, bee, dog and elk for one, and fox for none.
+    assert found["ceiling"] == pytest.approx(100 * 7 / 12)
+    assert found["ceiling_chance"] == pytest.approx(100 * 7 / 12 * 2 / 5)
+    assert (found["errors"], found["errors_on_edges_chance"]) == (17, 40)
+    assert found["errors_on_edges"] == pytest.approx(100 * (3 + 2 + 1 + 1 + 4) / 17)
+    assert (found["groups"]["few"]["ceiling"], found["groups"]["few"]["errors_on_edges"]) == (25, 0)
+
+
+def one_error_a_class(classes, share_on_edges, generator):
+    similarity, confusion = generator.random((classes, classes)), 9 * np.eye(classes, dtype=int)
+    rows = np.arange(classes)
+    targets = (rows + generator.integers(1, classes, classes)) % classes
+    confusion[rows, np.where(rows < share_on_edges * classes, top_neighbours(similarity, 1)[:, 0], targets)] = 1
+    return measure(similarity, confusion, 2, {})
+
+
+def test_the_verdict_judges_the_overlap_by_its_ceiling():
+    generator = np.random.default_rng(0)
+    found = one_error_a_class(100, 1, generator)
+    assert (found.overall.percent, found.overall.ceiling, found.overall.errors_on_edges) == (50, 50, 100)
+    assert verdict(found).startswith("Largely known")
+    assert verdict(one_error_a_class(100, 0.2, generator)).startswith("Partly known")
+
+
+def test_a_random_graph_is_seldom_called_known():
+    generator = np.random.default_rng(0)
+    verdicts = [verdict(one_error_a_class(40, 0, generator)) for _ in range(400)]
+    assert 0 < sum(not text.startswith("Not shown") for text in verdicts) <= 0.05 * 400
+
+
+def test_the_interval_of_errors_on_edges_covers_the_true_share():
+    generator, classes, covered = np.random.default_rng(0), 40, 0
+    labels = np.repeat(np.arange(classes), 10)
+    similarity = np.roll(np.eye(classes), 1, axis=1)
+    for _ in range(300):
+        # An image has one rival, the neighbour for 30% of them. Each seed falls for it on most hard images.
+        rival = (labels + np.where(generator.random(len(labels)) < 0.3, 1, 2)) % classes
+        wrong = (generator.random(len(labels)) < 0.4) & (generator.random((10, len(labels))) < 0.8)
+        low, high = errors_on_edges(similarity, 1, labels, np.where(wrong, rival, labels)).ci95
+        covered += low <= 30 <= high
+    assert 0.92 <= covered / 300 <= 0.99
+    assert errors_on_edges(similarity, 1, labels, labels[None]) is None
+
+
+def test_a_count_column_is_used_and_others_are_listed(redundancy, graph, tmp_path):
+    counted = "".join(f"{a},{b},{ROWS.count((a, b)):.3E},x\n" for a, b in dict.fromkeys(ROWS))
+    (tmp_path / "counted.csv").write_text("label,prediction,Count,model\n" + counted + "fox,elk,0,x\n")
+    found = redundancy("--predictions", tmp_path / "counted.csv", "--graph", graph)
+    assert found["caveats"].pop(0) == "These columns of counted.csv are passed over: model."
+    assert found == redundancy("--predictions", write_predictions(tmp_path), "--graph", graph)
+
+
+def test_numbered_names_find_their_classes(redundancy, graph, tmp_path):
+    numbered = {name: f"{number:03}.{name.title()}" for number, name in enumerate(COUNTS, start=14)}
+    (counts := tmp_path / "counts.csv").write_text(
+        "name,count\n" + "".join(f"{numbered[a]},{b}\n" for a, b in COUNTS.items())
+    )
+    predictions = write_predictions(tmp_path, [(numbered[a], numbered[b]) for a, b in ROWS])
+    found = redundancy("--predictions", predictions, "--graph", graph, "--counts", counts)
+    assert found == redundancy(write_model(tmp_path).path, "--graph", graph)
 
 
 def test_classes_without_test_images_are_told(redundancy, graph, tmp_path):
@@ -117,7 +184,7 @@ def test_the_plot_and_tables_keep_names_as_text(skcl, tmp_path):
     predictions = write_predictions(tmp_path, [(names[0], names[1]), *((name, name) for name in names)])
     outcome = skcl("redundancy", "--predictions", predictions, "--graph", graph, "--k", 1, "--out", tmp_path / "out")
     assert all(name in outcome.out for name in names)
-    assert "25.0% of the graph's top-1 edges (1 of 4); chance is 33.3%" in outcome.out
+    assert "errors (1 of 1) fall on an edge, against 33.3% by chance. The overlap is 25.0%" in outcome.out
     assert (tmp_path / "out/redundancy.png").read_bytes()[1:4] == b"PNG"
     assert "\n'=1+1," in (tmp_path / "out/unknown-edges.csv").read_text()
 

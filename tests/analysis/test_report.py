@@ -4,14 +4,15 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from matplotlib.figure import Figure
 
 from skcl.analysis.breakdown import breakdowns
 from skcl.analysis.groups import choose_variant, make_groups
 from skcl.analysis.loading import load_results
-from skcl.analysis.report import group_figures, group_tables, paper_figures, write_report
+from skcl.analysis.report import graph_tables, group_figures, group_tables, paper_figures, write_report
+from skcl.analysis.report.class_table import class_table
 from skcl.analysis.report.findings import findings
-from tests.support.runs import write_run, write_seeds
+from tests.support.images import write_graph
+from tests.support.runs import write_lucky_pair, write_run, write_seeds
 
 AWKWARD = ["<script>alert(1)", "=1+1", r"_a_$\b$"]
 
@@ -36,14 +37,6 @@ def table(page, name, *columns):
 
 def groups_of(root):
     return make_groups(load_results([root], by_class=True).arms, "last10")
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """The figures that were built, without the time that saving them takes."""
-    figures = {}
-    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.setdefault(figure))
-    return figures
 
 
 @pytest.fixture(scope="module")
@@ -218,6 +211,79 @@ def test_figure_4_draws_the_papers_effects(undrawn):
     [axes] = next(iter(undrawn)).axes
     points = {round(line.get_xdata()[0], 2) for line in axes.lines if len(line.get_xdata()) == 1}
     assert points >= {2.01, 3.19, -0.56, -0.34, -0.32, 0.23, 0.74, 0.34, -0.16}
+
+
+def test_figure_4s_yardstick_is_a_true_retraining(tmp_path, undrawn, recorded):
+    write_seeds(tmp_path, "skcl", [50, 51])
+    write_seeds(tmp_path, "edges_all", [50, 51])
+    assert paper_figures.figure4(groups_of(tmp_path)) is None
+    recorded(write_seeds(tmp_path, "skcl", [50.5, 52], name="skcl_retrained"), {"variant": "skcl_retrained"})
+    paper_figures.figure4(groups_of(tmp_path))
+    [axes] = next(iter(undrawn)).axes
+    assert [label.get_text().partition("\n")[0] for label in axes.get_yticklabels()] == ["Same graph, trained again"]
+    assert [0.75] in [list(line.get_xdata()) for line in axes.lines]
+
+
+def test_every_figure_has_a_legend(tmp_path, undrawn):
+    write_seeds(tmp_path, "bcl", [50, 51])
+    write_report([tmp_path], tmp_path / "report", paper=True)
+    assert len(undrawn) > 8
+    assert all(figure.legends or all(axes.get_legend() for axes in figure.axes) for figure in undrawn)
+
+
+def test_a_data_sets_name_stays_text_in_every_figure(tmp_path):
+    for variant, recipe in (("skcl", "own"), ("bcl", "own"), ("concutmix", "official"), ("skcl_full", "official")):
+        write_run(tmp_path, variant, recipe=recipe, dataset="a_$b_$")
+    page = write_report([tmp_path], tmp_path / "report")
+    assert all((page.parent / f"figures/figure{number}.png").exists() for number in range(1, 5))
+
+
+def test_the_table_that_a_paper_needs(skcl, tmp_path, undrawn):
+    for seed in range(3):
+        write_run(tmp_path, "bcl", seed, 50 + seed, scores={"many": 70, "medium": 50 + 2 * seed, "few": 30})
+    write_run(tmp_path, "skcl", top1=52, scores={"many": 71, "medium": 51, "few": 33})
+    printed = skcl("report", tmp_path, "--out", tmp_path / "report").out
+    # SD 1 on three seeds: t(0.975, 2) / √3 = 2.48.
+    assert re.search(
+        r"Variant +Seeds +Overall +Many +Medium +Few\n─+\nbcl +3 +51.00 ± 2.48 +70.00 +52.00 ± 4.97", printed
+    )
+    latex = (tmp_path / "report/tables/toy-own-native-12-epochs-accuracy.tex").read_text()
+    assert r"skcl & 1 & 52.00 & 71.00 & 51.00 & 33.00 \\" in latex
+    assert "51.00 ± 2.48" in Page(tmp_path / "report/report.html").text
+
+
+def test_the_table_of_classes(tmp_path):
+    labels, counts = [0, 0, 1, 1], {"rare": 5, "common": 200, "untested": 9}
+    write_run(tmp_path, "bcl", 0, 40, counts=counts, predictions=(labels, [1, 1, 1, 1]))
+    write_run(tmp_path, "skcl", 0, 60, counts=counts, predictions=(labels, [0, 2, 1, 1]))
+    write_run(tmp_path, "skcl", 1, 60, counts=counts, predictions=(labels, [1, 2, 1, 1]))
+    assert class_table(groups_of(tmp_path)[0], "g").rows == [
+        ["common", 200, 2, 100, 100, None],
+        ["untested", 9, 0, None, None, None],
+        ["rare", 5, 2, 25, 0, "untested (50%), common (25%)"],
+    ]
+
+
+def test_overlap_without_and_with_the_graph_and_its_rewiring(tmp_path):
+    like_the_paper = {"dataset": "cifar100-lt"}
+    # Ant's neighbours are bee and cat, and fox's are elk and dog.
+    write_run(tmp_path, "bcl", predictions=([0, 0, 5, 5], [1, 5, 5, 5]), **like_the_paper)
+    write_graph(write_run(tmp_path, "skcl", predictions=([0, 0, 5, 5], [1, 2, 4, 5]), **like_the_paper).graph_file)
+    refreshes = {epoch: {"edges_changed": share} for epoch, share in {4: 35, 8: 10, 12: 4}.items()}
+    write_run(tmp_path, "adapt", logged=refreshes, **like_the_paper)
+    groups = groups_of(tmp_path)
+    assert [row[1:] for row in graph_tables.overlap_table(groups).rows] == [
+        ["bcl", "without", 1, (25, None), 50, (50, None), 40, 41.2],
+        ["skcl", "with", 1, (75, None), 75, (100, None), 40, 44.3],
+    ]
+    assert [row[1:] for row in graph_tables.rewiring_table(groups).rows] == [["adapt", 1, (35, None), (7, None), 40]]
+
+
+def test_a_verdict_that_rests_on_the_test_images_says_so(tmp_path):
+    write_lucky_pair(tmp_path)
+    [group] = groups_of(tmp_path)
+    assert group_tables.contrast_table(group, "g").rows[0][1] == "better, on these images"
+    assert "The draw of the test images could explain the difference of skcl." in findings([group], [])[0]
 
 
 def test_a_report_of_paused_runs_alone(skcl, tmp_path, undrawn):

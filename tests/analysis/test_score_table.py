@@ -8,7 +8,7 @@ HEADER = "variant,dataset,epochs,seed,last10,few\n"
 
 def read(tmp_path, text):
     (tmp_path / "scores.csv").write_text(text, encoding="utf-8")
-    return read_score_table(tmp_path / "scores.csv", "scores.csv")
+    return read_score_table(tmp_path / "scores.csv", "scores.csv").arms
 
 
 @pytest.mark.parametrize(

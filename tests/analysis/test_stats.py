@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skcl.analysis.stats import estimate, holm, power, seeds_needed
+from skcl.analysis.stats import against_margin, estimate, holm, power, seeds_needed, welch
 
 
 def test_interval_by_hand():
@@ -25,7 +25,24 @@ def test_one_seed_gives_no_interval():
 def test_rounding_is_not_taken_for_a_tiny_spread():
     differences = [53.3 - 53.1, 0.3 - 0.1]
     assert differences[0] != differences[1]
-    assert estimate(differences).p is None
+    assert (estimate(differences).ci95, estimate(differences).p) == (None, None)
+
+
+def test_unpaired_samples_get_welchs_interval():
+    a, b = [50.1, 51.3, 52.0, 50.7], [49.0, 49.2, 49.1]
+    expected = stats.ttest_ind(a, b, equal_var=False)
+    assert welch(a, b).ci95 == pytest.approx(tuple(expected.confidence_interval()))
+    assert welch(a, b).p == pytest.approx(expected.pvalue)
+    assert welch(a, [49.0]).ci95 is welch([1, 1], [2, 2]).ci95 is None
+
+
+def test_a_margin_is_judged_by_the_intervals_ends():
+    # From -0.48 to +4.48.
+    result = estimate([1.0, 2.0, 3.0])
+    assert vars(against_margin(result, 4.5)) == {"gain": False, "no_gain": True, "no_loss": True}
+    assert vars(against_margin(result, 0.4)) == {"gain": False, "no_gain": False, "no_loss": False}
+    assert against_margin(estimate([5.0, 6.0, 7.0]), 3.5).gain
+    assert not against_margin(estimate([0.0, 0.0]), 1).no_gain
 
 
 @pytest.mark.parametrize(("effect_size", "seeds"), [(0.2, 199), (0.5, 34), (0.8, 15), (1, 10), (2, 5), (50, 2)])

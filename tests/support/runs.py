@@ -36,9 +36,10 @@ def run_config(
     )
 
 
-def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), predictions=None, **config):
+def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), predictions=None, logged=(), **config):
     """`top1` and each of `scores` is one figure for every epoch, or a list by epoch. `predictions` is a pair of
-    arrays, labels and predictions; the default gets every other image right.
+    arrays, labels and predictions; the default gets every other image right. `logged` gives more keys for the
+    rows of some epochs.
     """
     config = run_config(variant, seed, **config)
     group = root / config.data.name / f"{config.engine}-{config.recipe}"
@@ -51,6 +52,7 @@ def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), pred
         {"epoch": epoch + 1, "loss": 1.0, **{key: values[epoch] for key, values in columns.items()}, "seconds": 1.0}
         for epoch in range(done)
     ]
+    rows = [row | dict(logged).get(row["epoch"], {}) for row in rows]
     folder.metrics_file.write_text("".join(json.dumps(row) + "\n" for row in rows))
     if predictions is None:
         classes = len(config.data.class_names)
@@ -65,3 +67,18 @@ def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), pred
 def write_seeds(root, variant, figures, **options):
     """One run for each of `figures`, from seed 0."""
     return [write_run(root, variant, seed, top1, **options) for seed, top1 in enumerate(figures)]
+
+
+def write_lucky_pair(root, gained=6, lost=3, **options):
+    """On every seed skcl gains the same images of ant and loses the same of fox, and on two of them one of bee.
+
+    Each of `options` is a function of the seed.
+    """
+    labels, folders = np.repeat(np.arange(6), 100), []
+    for seed in range(8):
+        wrong = {"skcl": range(500, 500 + lost), "bcl": [*range(gained), *range(100, 100 + (seed < 2))]}
+        for variant, images in wrong.items():
+            predictions = labels, np.where(np.isin(np.arange(600), images), (labels + 1) % 6, labels)
+            own = {key: value(seed) for key, value in options.items()}
+            folders.append(write_run(root, variant, seed, 100 - len(images) / 6, predictions=predictions, **own))
+    return folders

@@ -1,46 +1,108 @@
-"""One arm against another, paired by seed, with everything that weakens the claim."""
+"""One arm against another: paired by seed, or as two independent samples."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from statistics import fmean
 
-from skcl.analysis.paper import EXECUTION, PAPER_CREDIT
-from skcl.analysis.results import HELD_OUT_METRICS, METRICS, PAPER, Arm, Problem
-from skcl.analysis.stats import ALPHA, Estimate, estimate
+import numpy as np
+
+from skcl.analysis.results import HELD_OUT_METRICS, METRICS, Arm
+from skcl.analysis.seeds_and_images import AccuracyGain, ClassGain, accuracy_gain, class_gains
+from skcl.analysis.stats import Estimate, estimate, welch
 from skcl.errors import UserError, listing
 
-# These say how long and on what a method trains. The other settings are the method.
-BUDGET_SETTINGS = (
-    "batch_size", "learning_rate", "momentum", "weight_decay", "schedule", "drop_shares", "warmup_epochs",
-    "warmup_share", "views", "cutout",
-)  # fmt: skip
-FOLDER_CAVEAT = "The data folder has the benchmark's class counts, but its training images need not be the benchmark's."
+# Only the last epoch's predictions are stored. These metrics differ from their score in the epochs that they take.
+_LAST_EPOCH_SCORES = {"last10": "top1", "best": "top1", "a_at_best_b": "half_a"}
+
+
+@dataclass(frozen=True, eq=False)
+class _PairedPredictions:
+    """`labels` and `in_half_b` are [N], `a` and `b` are [S, N], and `class_counts` is [S, C]."""
+
+    labels: np.ndarray
+    in_half_b: np.ndarray
+    a: np.ndarray
+    b: np.ndarray
+    class_counts: np.ndarray
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A minus B. `pairs` holds A's and B's score for each seed that both have."""
+    """A minus B. `scores` holds A's and B's by seed: where they are paired, of the seeds that both have."""
 
     a: Arm
     b: Arm
     metric: str
-    pairs: dict[int, tuple[float, float]]
+    scores: tuple[dict[int, float], dict[int, float]]
     estimate: Estimate
+    is_paired: bool = True
+
+    @property
+    def pairs(self) -> dict[int, tuple[float, float]]:
+        mine, theirs = self.scores
+        return {seed: (score, theirs[seed]) for seed, score in mine.items()} if self.is_paired else {}
 
     @property
     def means(self) -> tuple[float, float]:
-        """A's and B's mean over the paired seeds."""
-        a, b = (sum(scores) / len(scores) for scores in zip(*self.pairs.values(), strict=True))
-        return a, b
+        return fmean(self.scores[0].values()), fmean(self.scores[1].values())
+
+    @cached_property
+    def last_epoch(self) -> AccuracyGain | None:
+        """The difference image by image. None unless every pair has predictions, on the same test images."""
+        if not (found := self._predictions()):
+            return None
+        score = _LAST_EPOCH_SCORES.get(self.metric, self.metric)
+        return accuracy_gain(found.labels, found.a, found.b, score, found.class_counts, found.in_half_b)
+
+    @property
+    def with_images(self) -> Estimate | None:
+        """The last epoch's difference, if it has an interval over seeds and test images."""
+        found = self.last_epoch
+        return found.over_seeds_and_images if found and found.over_seeds_and_images.ci95 else None
+
+    @cached_property
+    def by_class(self) -> list[ClassGain]:
+        """After the last epoch, from the largest gain to the largest loss. Empty without predictions."""
+        if not (found := self._predictions()):
+            return []
+        kept = ~found.in_half_b if self.a.used_half_b or self.b.used_half_b else np.ones(len(found.labels), bool)
+        return class_gains(found.labels[kept], found.a[:, kept], found.b[:, kept]) if kept.any() else []
+
+    def _predictions(self) -> _PairedPredictions | None:
+        stored, counts = [], []
+        for seed in self.pairs:
+            x, y = self.a.runs[seed], self.b.runs[seed]
+            if not (x.predictions and y.predictions and x.config and y.config):
+                return None
+            if x.config.data.fingerprint != y.config.data.fingerprint:
+                return None
+            stored += [x.predictions, y.predictions]
+            counts.append(x.config.data.class_counts)
+        if not stored or not all(np.array_equal(other.labels, stored[0].labels) for other in stored):
+            return None
+        predicted = np.array([one.predictions for one in stored])
+        first = stored[0]
+        return _PairedPredictions(first.labels, first.in_half_b, predicted[::2], predicted[1::2], np.array(counts))
 
 
 def paired(a: Arm, b: Arm, metric: str) -> Comparison | None:
-    """None if no seed pairs. An arm whose training saw half B meets any other on half A, whatever the metric."""
-    if (a.used_half_b or b.used_half_b) and metric not in HELD_OUT_METRICS:
-        metric = "half_a"
+    """None if no seed pairs."""
+    metric = _held_out(a, b, metric)
     mine, theirs = a.by_seed(metric), b.by_seed(metric)
-    pairs = {seed: (score, theirs[seed]) for seed, score in mine.items() if seed in theirs}
-    return Comparison(a, b, metric, pairs, estimate([x - y for x, y in pairs.values()])) if pairs else None
+    if not (seeds := [seed for seed in mine if seed in theirs]):
+        return None
+    scores = {seed: mine[seed] for seed in seeds}, {seed: theirs[seed] for seed in seeds}
+    return Comparison(a, b, metric, scores, estimate([mine[seed] - theirs[seed] for seed in seeds]))
+
+
+def unpaired(a: Arm, b: Arm, metric: str) -> Comparison | None:
+    """Every run of each side, whatever its seed. None if a side lacks the metric."""
+    metric = _held_out(a, b, metric)
+    if not (a.values(metric) and b.values(metric)):
+        return None
+    scores = a.by_seed(metric), b.by_seed(metric)
+    return Comparison(a, b, metric, scores, welch(a.values(metric), b.values(metric)), is_paired=False)
 
 
 def usual_metric(arms: Sequence[Arm]) -> str:
@@ -48,11 +110,11 @@ def usual_metric(arms: Sequence[Arm]) -> str:
     return max(METRICS, key=lambda metric: sum(bool(arm.values(metric)) for arm in arms))
 
 
-def compare(a: Arm, b: Arm, metric: str | None = None) -> Comparison:
-    """`paired`, for a user who asked for this very comparison and needs to hear why there is none."""
+def compare(a: Arm, b: Arm, metric: str | None = None, by_seed: bool = True) -> Comparison:
+    """`paired` or `unpaired`, for a user who asked for this very comparison and needs to hear why there is none."""
     for arm in (a, b):
         if not arm.runs:
-            raise UserError(f"{arm} has no finished run. " + " ".join(_told(p) for _, p in arm.left_out[:5]))
+            raise UserError(f"{arm} has no finished run. " + " ".join(str(p) for _, p in arm.left_out[:5]))
         if arm.used_half_b and metric not in (None, *HELD_OUT_METRICS):
             raise UserError(
                 f"{arm} chose its edges from confusions on half B, so it is compared on half A only. "
@@ -61,112 +123,17 @@ def compare(a: Arm, b: Arm, metric: str | None = None) -> Comparison:
         if metric and not arm.values(metric):
             known = [name for name in METRICS if arm.values(name)]
             raise UserError(f"{arm} has no figures for {metric}. Give --metric one of: {listing(known)}.")
-    if comparison := paired(a, b, metric or usual_metric([a, b])):
+    if comparison := (paired if by_seed else unpaired)(a, b, metric or usual_metric([a, b])):
         return comparison
-    if a.runs.keys() & b.runs.keys():
+    if a.runs.keys() & b.runs.keys() or not by_seed:
         raise UserError(f"No seed has the same metric for both {a} and {b}. Fill in the figures, or try --metric.")
     raise UserError(
         f"The seeds are unpaired: {a} has finished {listing(sorted(a.runs))}, and {b} {listing(sorted(b.runs))}. "
-        "Train both with the same --seeds. " + " ".join(_told(p) for _, p in (a.left_out + b.left_out)[:5])
+        "Train both with the same --seeds, or add --unpaired. "
+        + " ".join(str(p) for _, p in (a.left_out + b.left_out)[:5])
     )
 
 
-def changed_settings(a: Arm, b: Arm) -> dict[str, tuple[Any, Any]]:
-    """The settings and the code that differ. A CSV file records none."""
-    if not (a.config and b.config):
-        return {}
-    told_elsewhere = {"engine", "recipe", "variant", "name", "epochs", "data", "subset_seed"}
-    if a.context.engine != b.context.engine:
-        told_elsewhere.update(EXECUTION)
-    if not (a.config.graph and b.config.graph):
-        told_elsewhere.add("graph")
-    return {key: values for key, values in a.config.differences(b.config).items() if key not in told_elsewhere}
-
-
-def budget_differences(a: Arm, b: Arm) -> list[str]:
-    """How the two differ in what they were given to train with. Empty at equal budget."""
-    mine, theirs = a.context, b.context
-    found = []
-    if a.epochs != b.epochs:
-        found.append(f"epochs differ ({a.epochs} and {b.epochs})")
-    if mine.recipe and theirs.recipe and mine.recipe != theirs.recipe:
-        found.append(f"recipe differs ({mine.recipe} and {theirs.recipe})")
-    else:
-        changed = changed_settings(a, b)
-        found += [f"{key} differs ({x} and {y})" for key, (x, y) in changed.items() if key in BUDGET_SETTINGS]
-    if a.config and b.config and mine.data_fingerprint == theirs.data_fingerprint:
-        return found
-    if mine.dataset and theirs.dataset and mine.dataset != theirs.dataset:
-        found.append(f"data differs ({mine.dataset} and {theirs.dataset})")
-    elif a.config and b.config:
-        seeds = (a.config.data.subset_seed, b.config.data.subset_seed)
-        if None not in seeds and seeds[0] != seeds[1]:
-            found.append(f"training subset differs (subset seed {seeds[0]} and {seeds[1]})")
-        else:
-            found.append(f"data differs (other images or another subset, both named {mine.dataset})")
-    return found
-
-
-def caveats(comparison: Comparison, strays: Sequence[Problem] = ()) -> list[str]:
-    """Everything that a reader of the difference should know, a sentence each."""
-    a, b, metric = comparison.a, comparison.b, comparison.metric
-    notes = []
-    if budget := budget_differences(a, b):
-        notes.append(f"The budgets differ: {'; '.join(budget)}.")
-    if a.context.source != b.context.source:
-        notes.append(
-            f"The sources differ ({a.context.source} and {b.context.source}): settings and images cannot be checked, "
-            "and a shared seed need not mean a shared start."
-        )
-    if a.context.engine and b.context.engine and a.context.engine != b.context.engine:
-        notes.append(
-            f"The engine differs ({a.context.engine} and {b.context.engine}), so a shared seed is not a shared start."
-        )
-    for key, (x, y) in changed_settings(a, b).items():
-        if key in EXECUTION:
-            notes.append(f"The setting {key} differs ({x} and {y}), which adds noise to each pair.")
-    for side, arm in (("A", a), ("B", b)):
-        if unpaired := sorted(arm.runs.keys() - comparison.pairs.keys()):
-            notes.append(f"Unpaired seeds of {side}, {arm}, are left out: {listing(unpaired)}.")
-        notes += [_told(problem) for _, problem in arm.left_out]
-    notes += [_told(problem) for problem in strays]
-    if a.used_half_b or b.used_half_b:
-        notes.append("Edges were chosen from confusions on half B, so only half A is compared.")
-    if metric == "best":
-        notes.append("The best epoch is chosen on the test set, which flatters both sides.")
-    if any(arm.config and arm.config.data.is_benchmark_lookalike for arm in (a, b)):
-        notes.append(FOLDER_CAVEAT)
-    if PAPER in (a.context.source, b.context.source):
-        notes.append(PAPER_CREDIT)
-    return notes
-
-
-def verdict(comparison: Comparison) -> str:
-    """What the seeds show, in plain words."""
-    a, b, result = comparison.a, comparison.b, comparison.estimate
-    first, second = (str(a), str(b)) if str(a) != str(b) else ("A", "B")
-    if result.mean == 0:
-        lead = f"{first} is level with {second}"
-    else:
-        lead = f"{first} is {abs(result.mean):.2f} points {'above' if result.mean > 0 else 'below'} {second}"
-    if result.ci95 is None:
-        text = f"No verdict: {lead}, but one seed gives no interval. Train more seeds."
-    elif result.p is None:
-        text = f"No verdict: {lead} on every seed, so there is no spread by which to judge the noise."
-    elif result.p < ALPHA:
-        text = f"{'Better' if result.mean > 0 else 'Worse'}: {lead}, which is beyond seed noise."
-        if result.n == 2:
-            text += " Two seeds can agree by luck, so confirm it with more."
-    else:
-        low, high = result.ci95
-        text = (
-            f"Not resolved: {lead}, which is within seed noise. "
-            f"The seeds allow anything from a loss of {abs(low):.2f} to a gain of {abs(high):.2f}."
-        )
-    if budget_differences(a, b):
-        text += " The budgets differ, so this does not test the method alone."
-    return text
-
-
-def _told(problem: Problem) -> str:
-    return f"Left out as {problem.state}: {problem.where}. {problem.detail}"
+def _held_out(a: Arm, b: Arm, metric: str) -> str:
+    """An arm whose training saw half B meets any other on half A, whatever the metric."""
+    return "half_a" if (a.used_half_b or b.used_half_b) and metric not in HELD_OUT_METRICS else metric

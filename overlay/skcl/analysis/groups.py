@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from skcl.analysis.comparison import Comparison, budget_differences, paired
+from skcl.analysis.budget import budget_differences
+from skcl.analysis.comparison import Comparison, paired
 from skcl.analysis.results import Arm, Context, Problem, context_titles
 from skcl.analysis.stats import ALPHA, holm
 from skcl.errors import listing
@@ -17,14 +18,26 @@ _BASELINES = {row.recipe: row.name for row in reversed(VARIANTS)}
 
 @dataclass(frozen=True)
 class Contrast:
-    """A variant against the baseline. `adjusted_p` is Holm's, over the variants of its group."""
+    """A variant against the baseline. `adjusted_p` is Holm's, over the variants of its group.
+
+    `adjusted_p_with_images` is the same for the test over seeds and test images, where there is one.
+    """
 
     comparison: Comparison
     adjusted_p: float | None
+    adjusted_p_with_images: float | None
 
     @property
     def resolved(self) -> bool:
         return self.adjusted_p is not None and self.adjusted_p < ALPHA
+
+    @property
+    def only_on_these_images(self) -> bool:
+        """Whether the seeds resolve a difference that the draw of the test images could explain."""
+        both, p = self.comparison.with_images, self.adjusted_p_with_images
+        if not (self.resolved and both and p is not None):
+            return False
+        return p >= ALPHA or both.sign != self.comparison.estimate.sign
 
     @property
     def verdict(self) -> str:
@@ -91,8 +104,9 @@ def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None) -
         others = [arm for arm in found if arm is not reference]
         others.sort(key=lambda arm: (-fmean(arm.values(metric) or [-1]), arm.label))
         comparisons = [c for arm in others if reference and (c := paired(arm, reference, metric))]
-        contrasts = list(map(Contrast, comparisons, holm([c.estimate.p for c in comparisons])))
-        title = f"{titles[context]}, {epochs} epoch{'s' * (epochs != 1)}"
+        with_images = holm([c.with_images.p if c.with_images else None for c in comparisons])
+        contrasts = list(map(Contrast, comparisons, holm([c.estimate.p for c in comparisons]), with_images))
+        title = titles[context] + f", {epochs} epoch{'s' * (epochs != 1)}" * bool(epochs)
         ordered = [reference, *others] if reference else others
         groups.append(Group(context, epochs, title, metric, ordered, reference, contrasts))
     return sorted(groups, key=lambda group: (-group.size, group.title))
@@ -100,7 +114,7 @@ def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None) -
 
 def _baseline(arms: Sequence[Arm], recipe: str, asked: str | None) -> Arm | None:
     named = [arm for arm in arms if asked and asked.casefold() in (arm.name.casefold(), arm.label.casefold())]
-    for variant in [_BASELINES[recipe]] if recipe in _BASELINES else ["baseline", "bcl", "concutmix"]:
+    for variant in [_BASELINES[recipe]] if recipe in _BASELINES else ["baseline", "bcl", "concutmix", "ce"]:
         named = named or [arm for arm in arms if arm.variant.casefold() == variant]
     # The least changed one: `bcl` before `bcl+cutout=0`.
     return min(named, key=lambda arm: (len(arm.config.changes) if arm.config else 0, -len(arm.runs)), default=None)
@@ -128,5 +142,5 @@ def choose_variant(group: Group) -> Choice | None:
     if len(candidates) < 2:
         return None
     on_b, on_a = max(candidates, key=lambda pair: pair[0].estimate.mean)
-    bests = [c for arm in arms if (c := paired(arm, group.baseline, "best"))]
+    bests = [c for arm in arms if arm.selects_on_test and (c := paired(arm, group.baseline, "best"))]
     return Choice(len(candidates), on_b, on_a, max(bests, key=lambda c: c.estimate.mean, default=None))

@@ -5,16 +5,23 @@ from pathlib import Path
 
 from skcl.analysis.paper import paper_arms
 from skcl.analysis.results import PAPER, RUN_FOLDERS, Problem, Results
-from skcl.analysis.run_folders import read_run_folders
-from skcl.analysis.score_table import read_score_table
+from skcl.analysis.run_folders import read_predictions, read_run_folders
+from skcl.analysis.score_table import TableOptions, read_score_table
 from skcl.errors import UserError, listing
 from skcl.runs.folder import RunFolder, find_runs
 
 
 def load_results(
-    paths: Sequence[Path], paper: bool = False, by_class: bool = False, expected: Sequence[Path] = ()
+    paths: Sequence[Path],
+    paper: bool = False,
+    by_class: bool = False,
+    expected: Sequence[Path] = (),
+    options: TableOptions | None = None,
 ) -> Results:
-    """`paper` adds the paper's own table. `expected` names run folders that are missing if they are not found."""
+    """`paper` adds the paper's own table. `expected` names run folders that are missing if they are not found.
+
+    `by_class` also reads each run's test predictions, and `options` say how to read CSV files.
+    """
     if not paths and not paper:
         raise UserError("Name a folder of runs or a CSV file of results, or add --paper for the paper's own table.")
     folders: dict[Path, RunFolder] = {}
@@ -36,8 +43,13 @@ def load_results(
     if paths and not (folders or tables or expected):
         raise UserError(f"Found no run in {listing(paths)}. Name the folder that training wrote to: its --out.")
 
-    results = read_run_folders(folders.values(), by_class)
-    results.strays += [
+    if options and (options.columns or options.unit) and not tables:
+        raise UserError("--column and --unit say how to read a CSV file, and none is named. Leave them out.")
+
+    results = read_run_folders(folders.values())
+    for arm in results.arms if by_class else ():
+        read_predictions(arm)
+    results.strays[RUN_FOLDERS] += [
         Problem("missing", str(path), "No run is there.") for place, path in vacant.items() if place not in folders
     ]
     sources = {RUN_FOLDERS, PAPER}
@@ -47,7 +59,10 @@ def load_results(
             copies += 1
             source = f"{path.name}-{copies}"
         sources.add(source)
-        results.arms += read_score_table(path, source)
+        table = read_score_table(path, source, options)
+        results.arms += table.arms
+        results.strays |= table.strays
+        results.notes |= table.notes
     if paper:
         results.arms += paper_arms()
     return results

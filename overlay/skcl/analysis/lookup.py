@@ -42,11 +42,14 @@ def _for_side(options: Mapping[str, str | None], side: int) -> dict[str, str]:
 def _candidates(results: Results, text: str, options: Mapping[str, str]) -> list[Arm]:
     name, at, epochs = text.rpartition("@")
     if not (at and name and epochs.isdecimal()):
-        raise UserError(f"Name each side as VARIANT@EPOCHS, such as concutmix@300; got '{text}'.")
+        # A CSV file may give no epochs.
+        name, epochs = text, "0"
+        if all(arm.epochs for arm in results.arms):
+            raise UserError(f"Name each side as VARIANT@EPOCHS, such as concutmix@300; got '{text}'.")
     arms = [arm for arm in results.arms if name in (arm.name, arm.label)]
     arms = arms or [arm for arm in results.arms if name.casefold() in (arm.name.casefold(), arm.label.casefold())]
     if not arms:
-        unread = "".join(f" Left out as {stray.state}: {stray.where}. {stray.detail}" for stray in results.strays[:3])
+        unread = "".join(f" {stray}" for strays in results.strays.values() for stray in strays[:3])
         names = sorted({arm.name for arm in results.arms})
         raise UserError(f"{unknown('variant', name, names) if names else 'No run can be read.'}{unread}")
     for option, wanted in options.items():
@@ -55,10 +58,11 @@ def _candidates(results: Results, text: str, options: Mapping[str, str]) -> list
         arms = [arm for arm in arms if column_key(getattr(arm.context, option)) in (column_key(wanted), "")]
         if not arms:
             raise UserError(f"{name} has no run with --{option} {wanted}. It has: {listing(known)}.")
-    if found := [arm for arm in arms if arm.epochs == int(epochs)]:
+    if found := [arm for arm in arms if arm.epochs in (int(epochs), 0)]:
         return found
     lengths = listing(f"{name}@{length}" for length in sorted({arm.epochs for arm in arms}))
-    raise UserError(f"{name} has no run of {epochs} epochs. It has: {lengths}.")
+    cause = f"has no run of {epochs} epochs" if int(epochs) else "needs its epochs"
+    raise UserError(f"{name} {cause}. It has: {lengths}.")
 
 
 def _ambiguous(text: str, arms: Sequence[Arm]) -> UserError:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from skcl.analysis.budget import EXECUTION_SETTINGS
 from skcl.analysis.results import PAPER, Arm
 from skcl.analysis.score_table import read_score_table
 from skcl.runs.config import RunConfig
@@ -11,18 +12,18 @@ PAPER_CREDIT = (
     "These are the figures of “Where Does the Semantic Gain Come From? A Reproduction and Extension of Semantic "
     "Knowledge-driven Contrastive Learning for Long-Tailed Recognition”, Tables 5 and 6. skcl did not measure them."
 )
-# These change how a run is executed, and not what is trained.
-EXECUTION = ("workers", "compile", "precision")
 _FIGURES = ("best", "last10", "half_a", "half_b", "many", "medium", "few")
 
 
 def paper_arms() -> list[Arm]:
-    return read_score_table(PAPER_TABLE, PAPER)
+    return read_score_table(PAPER_TABLE, PAPER).arms
 
 
 def paper_runs_like(config: RunConfig) -> list[dict[str, float | None]]:
     """The figures of each of the paper's seeds, if this run's variant, data and epochs are the paper's."""
-    if set(config.changes).difference(EXECUTION) or (config.graph and config.graph.source != "shipped"):
+    if set(config.changes).difference(EXECUTION_SETTINGS) or (config.graph and config.graph.source != "shipped"):
+        return []
+    if getattr(config, "backbone", None):
         return []
     wanted = (config.recipe, config.variant, config.data.name, config.epochs)
     return [

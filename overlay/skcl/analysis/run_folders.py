@@ -1,130 +1,146 @@
 """Reading run folders into arms. A run that cannot count is kept as a `Problem`."""
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Iterable
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from skcl.analysis.results import METRICS, RUN_FOLDERS, Arm, Context, Problem, Results, Run
+from skcl.analysis.results import METRICS, RUN_FOLDERS, Arm, Context, Problem, Results, Run, label_namesakes
+from skcl.analysis.run_state import why_unfinished
 from skcl.errors import UserError
-from skcl.evaluation import class_accuracies
 from skcl.runs.config import RunConfig
-from skcl.runs.folder import Predictions, RunFolder
-from skcl.runs.lock import is_held
+from skcl.runs.folder import Metrics, Predictions, RunFolder
 from skcl.runs.summary import summarise
 
 
-def read_run_folders(folders: Iterable[RunFolder], by_class: bool = False) -> Results:
-    """`by_class` also reads each finished run's test predictions."""
-    arms: dict[frozenset[object], Arm] = {}
+def read_run_folders(folders: Iterable[RunFolder]) -> Results:
+    arms: dict[str, Arm] = {}
     strays = []
     for folder in folders:
         try:
             config = folder.config()
-            arm = arms.setdefault(_identity(folder, config), _new_arm(config))
+            _check_kinds(folder, config)
         except UserError as error:
             strays.append(Problem("damaged", str(folder.path), str(error)))
             continue
-        if problem := _add_run(arm, folder, config.seed, by_class):
+        arm = arms.setdefault(json.dumps(_identity(config), sort_keys=True, default=str), _new_arm(config))
+        if problem := _add_run(arm, folder, config):
             arm.left_out.append((config.seed, problem))
-    _label_namesakes(arms.values())
-    return Results(list(arms.values()), strays)
+    label_namesakes({arm: _identity(arm.config) for arm in arms.values() if arm.config})
+    return Results(list(arms.values()), {RUN_FOLDERS: strays})
+
+
+def read_predictions(arm: Arm) -> None:
+    """Give each finished run of the arm its test predictions, or note why it has none."""
+    for seed, run in arm.runs.items():
+        if run.config is None or run.curve is None or run.predictions:
+            continue
+        folder, stored = RunFolder(Path(run.where)), None
+        with contextlib.suppress(UserError):
+            stored = checked_predictions(folder, len(run.config.data.class_names))
+        if stored and stored.epoch == len(run.curve):
+            arm.runs[seed] = replace(run, predictions=stored)
+        else:
+            file = folder.predictions_file
+            detail = f"The run counts, except in figures by class and by image. {_way_back(folder)}"
+            arm.left_out.append((seed, Problem("damaged" if file.exists() else "missing", str(file), detail)))
 
 
 def checked_predictions(folder: RunFolder, classes: int) -> Predictions:
     """A run's test predictions, if they index its `classes` classes."""
     stored = folder.predictions()
     arrays = (stored.labels, stored.predictions)
-    whole = stored.labels.shape == stored.predictions.shape and stored.labels.ndim == 1 and stored.labels.size > 0
+    whole = stored.labels.shape == stored.predictions.shape == stored.in_half_b.shape and stored.labels.ndim == 1
+    whole = whole and stored.labels.size > 0 and stored.in_half_b.dtype == bool
     if not whole or any(array.dtype.kind != "i" or array.min() < 0 or array.max() >= classes for array in arrays):
-        raise UserError(f"{folder.predictions_file} does not fit this run. Run its training command again.")
+        raise UserError(f"{folder.predictions_file} does not fit this run. {_way_back(folder)}")
     return stored
 
 
-def _identity(folder: RunFolder, config: RunConfig) -> frozenset[object]:
+def _way_back(folder: RunFolder) -> str:
+    if folder.checkpoint_file.exists():
+        return "Remove that file if it is there, and run the training command again, which restores it."
+    return "There is no checkpoint to restore it from: to have it, move the run's folder away and train again."
+
+
+def _check_kinds(folder: RunFolder, config: RunConfig) -> None:
     data = config.data
-    try:
-        texts = (config.engine, config.recipe, config.variant, config.name, data.name, data.fingerprint)
-        if all(isinstance(text, str) for text in texts) and len(data.class_names) == len(data.class_counts):
-            return frozenset(config.identity().items())
-    except TypeError:
-        pass
-    raise UserError(f"{folder.config_file} is damaged: a value is not of the kind that skcl writes.")
+    texts = (config.engine, config.recipe, config.variant, config.name, data.name, data.fingerprint)
+    lists = isinstance(data.class_names, list) and isinstance(data.class_counts, list)
+    if not (all(isinstance(text, str) for text in texts) and lists and len(data.class_names) == len(data.class_counts)):
+        raise UserError(f"{folder.config_file} is damaged: a value is not of the kind that skcl writes.")
+
+
+def _identity(config: RunConfig) -> dict[str, Any]:
+    """What the seeds of one experiment share."""
+    identity = config.identity() | {"backbone": _backbone(config)}
+    if getattr(config.settings, "subset_per_seed", False):
+        # Each seed drew its own long tail, so the data goes by what the draws have in common.
+        data = config.data
+        common = json.dumps([data.name, data.cut, data.image_size, data.test_images, data.class_names])
+        identity |= {"data": hashlib.sha256(common.encode()).hexdigest()[:16], "subset_seed": None}
+    return identity
+
+
+def _backbone(config: RunConfig) -> str:
+    backbone = getattr(config, "backbone", None)
+    return f"{backbone.name} {backbone.fingerprint[:8]}".strip() if backbone else ""
 
 
 def _new_arm(config: RunConfig) -> Arm:
-    data, settings = config.data, config.settings
-    context = Context(RUN_FOLDERS, data.name, config.recipe, config.engine, data.fingerprint, settings.batch_size)
+    settings, images = config.settings, _identity(config)["data"]
+    context = Context(
+        RUN_FOLDERS, config.data.name, config.recipe, config.engine, images, settings.batch_size, _backbone(config)
+    )
     return Arm(context, config.variant, config.name, config.name, config.epochs, config, settings.edges != "all")
 
 
-def _add_run(arm: Arm, folder: RunFolder, seed: int, by_class: bool) -> Problem | None:
+def _add_run(arm: Arm, folder: RunFolder, config: RunConfig) -> Problem | None:
     where = str(folder.path)
     try:
-        run, done = _read_run(folder, seed)
+        history = folder.metrics()
+        run = _read_run(folder, config, history) if history else None
     except (UserError, OSError) as error:
         return Problem("damaged", where, str(error))
-    if done > arm.epochs:
-        return Problem("damaged", where, f"It holds {done} epochs, and its config says {arm.epochs}.")
-    if done < arm.epochs or not done:
-        if done:
+    if (problem := why_unfinished(folder, config, len(history))) or run is None:
+        if run and problem and problem.state != "damaged":
             arm.unfinished.append(run)
-        return Problem("unfinished", where, f"{done} of {arm.epochs} epochs are done. {_next_step(folder)}")
-    if first := arm.runs.get(seed):
+        return problem
+    if (first := arm.runs.setdefault(config.seed, run)) is not run:
         figures = "the same" if first.scores == run.scores else "other"
-        return Problem(
-            "duplicate", where, f"Seed {seed} is also at {first.where}, with {figures} figures; that counts."
-        )
-    arm.runs[seed] = run
-    if by_class and arm.config:
-        classes = len(arm.config.data.class_names)
-        try:
-            stored = checked_predictions(folder, classes)
-        except UserError:
-            file = folder.predictions_file
-            detail = "The run counts, except in accuracy per class. Its training command restores this file."
-            return Problem("damaged" if file.exists() else "missing", str(file), detail)
-        arm.runs[seed] = replace(run, by_class=class_accuracies(stored.labels, stored.predictions, classes))
+        detail = f"Seed {config.seed} is also at {first.where}, with {figures} figures; that counts."
+        return Problem("duplicate", where, detail)
     return None
 
 
-def _read_run(folder: RunFolder, seed: int) -> tuple[Run, int]:
-    history = folder.metrics()
-    if not history:
-        return Run(str(folder.path), seed, {}), 0
+def _read_run(folder: RunFolder, config: RunConfig, history: Sequence[Metrics]) -> Run:
     with contextlib.suppress(TypeError, ValueError):
         summary = summarise(history)
         scores = {metric: float(value) for metric in METRICS if (value := getattr(summary, metric)) is not None}
         curve = np.array([row["top1"] for row in history], dtype=float)
         figures = np.append(curve, list(scores.values()))
         if ((figures >= 0) & (figures <= 100)).all():
-            return Run(str(folder.path), seed, scores, curve=curve), len(history)
-    raise UserError(
-        f"{folder.metrics_file} holds an accuracy that is not a number from 0 to 100. "
-        "Remove that file and run its training command again, which restores it from the checkpoint."
-    )
+            return Run(
+                str(folder.path),
+                config.seed,
+                scores,
+                config=config,
+                curve=curve,
+                selected_on=getattr(summary, "selected_on", "test"),
+                precisions=_precisions(config, history),
+                rewired=tuple(float(row["edges_changed"]) for row in history if "edges_changed" in row),
+            )
+    raise UserError(f"{folder.metrics_file} holds an accuracy that is not a number from 0 to 100. {_way_back(folder)}")
 
 
-def _next_step(folder: RunFolder) -> str:
-    # Someone else's runs may be read-only, and then the lock cannot be tried.
-    with contextlib.suppress(OSError):
-        if is_held(folder):
-            return "It is training now."
-    return "Run its training command again to go on."
-
-
-def _label_namesakes(arms: Iterable[Arm]) -> None:
-    """Arms that no option tells apart get what differs added to their labels: `bcl+batch_size=128`."""
-    namesakes = defaultdict(list)
-    for arm in arms:
-        context = arm.context
-        namesakes[arm.name, arm.epochs, context.dataset, context.recipe, context.engine].append(arm)
-    for group in namesakes.values():
-        identities = [arm.config.identity() for arm in group if arm.config]
-        keys = dict.fromkeys(key for identity in identities for key in identity)
-        differing = [key for key in keys if len({identity.get(key) for identity in identities}) > 1]
-        for arm, identity in zip(group, identities, strict=True):
-            for key in differing:
-                arm.label += f"+{key}=" + "".join(str(identity.get(key)).lower().split()).strip("()")
+def _precisions(config: RunConfig, history: Sequence[Metrics]) -> tuple[tuple[int, str], ...]:
+    # Release 0.1.0 recorded only the mode that a run began in, and none for the official engine.
+    began = config.environment.get("mode", "fp32")
+    stretches = groupby(history, key=lambda row: str(row.get("mode", began)).partition(",")[0])
+    return tuple((next(rows)["epoch"], precision) for precision, rows in stretches)

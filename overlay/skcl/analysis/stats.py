@@ -1,4 +1,4 @@
-"""Statistics of differences paired by seed: pure functions on arrays."""
+"""Statistics over seeds: pure functions on arrays."""
 
 import math
 from bisect import bisect_left
@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 ALPHA = 0.05
 POWER = 0.8
 # Points. Anything smaller is rounding: 53.3 - 53.1 and 52.3 - 52.1 are one difference.
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean difference. One seed gives no `sd` and no `ci95`; differences without any spread give no `p`."""
+    """A mean difference. One seed gives no `sd`, and without any spread there is no `ci95` and no `p`."""
 
     n: int
     mean: float
@@ -28,6 +28,20 @@ class Estimate:
     def standard_error(self) -> float | None:
         return None if self.sd is None else self.sd / math.sqrt(self.n)
 
+    @property
+    def sign(self) -> int:
+        """1 for a gain that the interval shows, -1 for a loss, and otherwise 0."""
+        return 0 if self.ci95 is None else (self.ci95[0] > 0) - (self.ci95[1] < 0)
+
+
+@dataclass(frozen=True)
+class MarginTest:
+    """What a 95% interval shows about a margin: a larger `gain`, or that there is no gain or no loss as large."""
+
+    gain: bool
+    no_gain: bool
+    no_loss: bool
+
 
 def mean_sd(values: Sequence[float]) -> tuple[float, float | None]:
     """The mean and the sample standard deviation, which one value does not have."""
@@ -38,14 +52,28 @@ def estimate(differences: Sequence[float]) -> Estimate:
     """The mean of one or more paired differences, its 95% t interval, and the two-sided t test against zero."""
     n = len(differences)
     mean, sd = mean_sd(differences)
-    mean = 0.0 if abs(mean) < _ROUNDING else mean
-    if sd is None:
+    mean = 0.0 if abs(mean) < ROUNDING else mean
+    if sd is None or sd < ROUNDING:
+        return Estimate(n, mean, sd and 0.0)
+    return Estimate(n, mean, sd, *_t_test(mean, sd / math.sqrt(n), n - 1))
+
+
+def welch(a: Sequence[float], b: Sequence[float]) -> Estimate:
+    """The difference between two independent samples' means. `n` is the smaller one's size, and there is no `sd`."""
+    n, mean = min(len(a), len(b)), float(np.mean(a) - np.mean(b))
+    mean = 0.0 if abs(mean) < ROUNDING else mean
+    if n < 2:
         return Estimate(n, mean)
-    if sd < _ROUNDING:
-        return Estimate(n, mean, 0.0, (mean, mean))
-    error = sd / math.sqrt(n)
-    margin = float(stats.t.isf(ALPHA / 2, n - 1)) * error
-    return Estimate(n, mean, sd, (mean - margin, mean + margin), float(2 * stats.t.sf(abs(mean) / error, n - 1)))
+    x, y = (float(np.var(sample, ddof=1)) / len(sample) for sample in (a, b))
+    if (error := math.sqrt(x + y)) < ROUNDING:
+        return Estimate(n, mean)
+    return Estimate(n, mean, None, *_t_test(mean, error, (x + y) ** 2 / (x**2 / (len(a) - 1) + y**2 / (len(b) - 1))))
+
+
+def against_margin(result: Estimate, margin: float) -> MarginTest:
+    """Each answer is a one-sided test at 2.5%. Without an interval, nothing is shown."""
+    low, high = result.ci95 or (-math.inf, math.inf)
+    return MarginTest(gain=low > margin, no_gain=high < margin, no_loss=low > -margin)
 
 
 def power(effect_size: float, n: int) -> float:
@@ -73,3 +101,8 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
         highest = max(highest, min(1.0, (len(tested) - rank) * p))
         adjusted[index] = highest
     return adjusted
+
+
+def _t_test(mean: float, error: float, freedom: float) -> tuple[tuple[float, float], float]:
+    half_width = float(-special.stdtrit(freedom, ALPHA / 2)) * error
+    return (mean - half_width, mean + half_width), float(2 * special.stdtr(freedom, -abs(mean) / error))

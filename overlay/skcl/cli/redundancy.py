@@ -13,6 +13,7 @@ from skcl.analysis.output.text import printable
 from skcl.analysis.redundancy import views
 from skcl.analysis.redundancy.inputs import Evidence, from_predictions, from_run
 from skcl.analysis.redundancy.measure import Overlap, Redundancy, measure
+from skcl.analysis.redundancy.verdict import verdict
 from skcl.cli.console import print_table, say
 from skcl.data.longtail import GROUPS, class_groups
 from skcl.errors import UserError
@@ -36,7 +37,7 @@ def run(
     Args:
         folder: A run's folder. One that trained without the graph tells most.
         predictions: Instead of a run, any model's test predictions: a CSV file with the columns label and
-            prediction, as class names.
+            prediction, as class names, and count if a row stands for several images.
         graph: A graph from `skcl graph`, or cifar100 or cifar10. A run's own graph, or the shipped one, if not given.
         counts: With --predictions, a CSV file with the columns name and count, of training images. It gives Many,
             Medium and Few.
@@ -73,7 +74,14 @@ def run(
 
 def _as_json(evidence: Evidence, found: Redundancy) -> dict[str, Any]:
     def figures(part: Overlap) -> dict[str, Any]:
-        return {"overlap": part.percent, **vars(part)}
+        return {
+            "overlap": part.percent,
+            **{key: getattr(part, key) for key in ("classes", "edges", "known", "correlation", "errors")},
+            "ceiling": part.ceiling,
+            "ceiling_chance": part.ceiling * found.chance / 100,
+            "errors_on_edges": part.errors_on_edges,
+            "errors_on_edges_chance": found.chance,
+        }
 
     names = evidence.class_names
     return {
@@ -82,6 +90,7 @@ def _as_json(evidence: Evidence, found: Redundancy) -> dict[str, Any]:
         "chance": found.chance,
         "k": found.k,
         "groups": {name: figures(part) if (part := found.groups.get(name)) else None for name in GROUPS},
+        "verdict": verdict(found),
         "caveats": views.notes(evidence, found),
         "unknown_edges": [
             {
@@ -98,11 +107,7 @@ def _as_json(evidence: Evidence, found: Redundancy) -> dict[str, Any]:
 
 
 def _print(evidence: Evidence, found: Redundancy) -> None:
-    overall = found.overall
-    say(
-        f"The model already knows {overall.percent:.1f}% of the graph's top-{found.k} edges "
-        f"({overall.known:,} of {overall.edges:,}); chance is {found.chance:.3g}%.\n"
-    )
+    say(verdict(found) + "\n")
     table = views.overlap_table(found)
     print_table(list(table.columns), table.shown())
     if unknown := [edge for edge in found.edges if not edge.known]:

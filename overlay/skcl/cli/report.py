@@ -6,7 +6,9 @@ from typing import Annotated
 from tyro.conf import FlagCreatePairsOff, arg
 
 from skcl.analysis.report import write_report
+from skcl.analysis.score_table import Unit
 from skcl.cli.console import say
+from skcl.cli.table_options import ColumnOption, table_options
 
 
 def run(
@@ -16,6 +18,8 @@ def run(
     paper: FlagCreatePairsOff[bool] = False,
     metric: Annotated[str | None, arg(metavar="M")] = None,
     baseline: Annotated[str | None, arg(metavar="NAME")] = None,
+    column: ColumnOption = (),
+    unit: Unit | None = None,
 ) -> None:
     """Write one HTML page of findings, with its tables as Markdown, CSV and LaTeX and its figures as PDF and PNG.
 
@@ -26,6 +30,11 @@ def run(
         metric: What variants are compared by: last10 (the default), best, balanced, half_a, half_b, a_at_best_b,
             many, medium or few.
         baseline: The variant that the others meet, if not the recipe's own baseline.
+        column: Read a CSV file's column THEIRS as OURS, such as last10=val/acc. Give it once for each.
+        unit: What a score of 1 or less is in a CSV file.
     """
-    page = write_report(paths, out.expanduser(), paper=paper, metric=metric, baseline=baseline, say=say)
+    options = table_options(column, unit)
+    page = write_report(
+        paths, out.expanduser(), paper=paper, metric=metric, baseline=baseline, options=options, say=say
+    )
     say(f"Wrote {page}, with tables/ and figures/ beside it.")

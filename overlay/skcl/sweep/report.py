@@ -11,7 +11,10 @@ from skcl.sweep.plan import Plan
 
 
 def report_study(plan: Plan, say: Callable[[str], None]) -> Path | None:
-    """On the study's runs alone, whatever else is in the same folder. None if no run has an epoch."""
+    """On the study's runs alone, whatever else is in the same folder. None if no run has an epoch.
+
+    `say` is given the findings, and then the table of each variant's accuracy.
+    """
     if not any(map(epochs_done, plan.jobs)):
         return None
     expected = [job.folder.path for job in plan.jobs]

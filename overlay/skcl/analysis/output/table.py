@@ -6,10 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from rich.cells import cell_len
+
 from skcl.analysis.output.text import for_latex, for_markdown, for_spreadsheet, interval, printable, signed
 
-# `spread` holds (mean, SD or None), and `interval` holds (low, high). Any cell may be None.
-Kind = Literal["text", "count", "score", "gain", "ratio", "p", "spread", "interval"]
+# `spread` holds (mean, SD or None), `margin` (mean, half of its 95% interval or None), and `interval` holds
+# (low, high). Any cell may be None.
+Kind = Literal["text", "count", "score", "gain", "ratio", "p", "spread", "margin", "interval"]
+
+
+def _plus_minus(pair: tuple[float, float | None]) -> str:
+    return f"{pair[0]:.2f}" + ("" if pair[1] is None else f" ± {pair[1]:.2f}")
+
+
 _SHOWN: dict[Kind, Callable[[Any], str]] = {
     "text": printable,
     "count": str,
@@ -17,10 +26,15 @@ _SHOWN: dict[Kind, Callable[[Any], str]] = {
     "gain": signed,
     "ratio": lambda value: f"{value:z.3f}".replace("-", "−"),
     "p": lambda value: "<0.001" if value < 0.001 else f"{value:.3f}",
-    "spread": lambda pair: f"{pair[0]:.2f}" + ("" if pair[1] is None else f" ± {pair[1]:.2f}"),
+    "spread": _plus_minus,
+    "margin": _plus_minus,
     "interval": interval,
 }
-_CSV_SUFFIXES: dict[Kind, tuple[str, ...]] = {"spread": ("", " SD"), "interval": (" low", " high")}
+_CSV_SUFFIXES: dict[Kind, tuple[str, ...]] = {
+    "spread": ("", " SD"),
+    "margin": ("", " ±"),
+    "interval": (" low", " high"),
+}
 _ROWS_ON_A_PAGE, _CHARACTERS_ON_A_LINE = 35, 70
 
 
@@ -54,6 +68,20 @@ def filled_table(
 def table_files(table: Table) -> dict[str, bytes]:
     forms = {"md": as_markdown, "csv": as_csv, "tex": as_latex}
     return {f"{table.name}.{suffix}": render(table).encode() for suffix, render in forms.items()}
+
+
+def as_text(table: Table) -> str:
+    """For a terminal or a log."""
+    rows, kinds = [list(table.columns), *table.shown()], table.columns.values()
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int, kind: Kind) -> str:
+        space = " " * (width - cell_len(cell))
+        return cell + space if kind == "text" else space + cell
+
+    header, *body = ("  ".join(map(padded, row, widths, kinds)).rstrip() for row in rows)
+    rule = "─" * (sum(widths) + 2 * len(widths) - 2)
+    return "\n".join([printable(table.title), header, rule, *body, printable(table.caption)])
 
 
 def as_markdown(table: Table) -> str:

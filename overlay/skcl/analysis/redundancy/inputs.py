@@ -1,23 +1,27 @@
 """A model's mistakes and a graph over the same classes, from a run or from any model's predictions."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from skcl.analysis.comparison import FOLDER_CAVEAT
+from skcl.analysis.caveats import data_notes
 from skcl.analysis.output.text import printable
 from skcl.analysis.run_folders import checked_predictions
+from skcl.analysis.run_state import rows_when_finished
 from skcl.errors import UserError, listing
 from skcl.graph.confusion import confusion_matrix
 from skcl.graph.language import Graph
 from skcl.graph.storage import find_graph, load_graph, shipped_graph, shipped_graphs
-from skcl.names import name_key
-from skcl.runs.folder import find_one_run
+from skcl.names import match_names, name_key
+from skcl.runs.config import RunConfig
+from skcl.runs.folder import Predictions, RunFolder, find_one_run
 from skcl.settings import Settings
-from skcl.tables import read_rows, whole_number
+from skcl.tables import column_key, read_headings, read_rows, whole_number
+
+_MOST_IMAGES = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,74 +45,95 @@ def from_run(path: Path, graph: str | None) -> Evidence:
         raise UserError(f"{path} is a file, and RUN is a run's folder. For a CSV file, use --predictions {path}.")
     folder = find_one_run(path)
     config = folder.config()
-    data = config.data
-    stored = checked_predictions(folder, len(data.class_names))
-    if graph:
-        language = find_graph(graph)
-    elif folder.graph_file.exists():
-        language = load_graph(folder.graph_file)
-    elif config.graph and config.graph.source != "shipped":
-        raise UserError(f"{folder.graph_file} is missing. Add --graph with the run's graph, {config.graph.source}.")
-    elif data.family in shipped_graphs():
-        language = shipped_graph(str(data.family))
-    else:
-        raise UserError(
-            f"{folder.path} was trained without a graph, and none ships for the classes of {data.name}. "
-            "Build one with `skcl graph descriptions.csv --out graph.json`, and add --graph graph.json."
-        )
+    stored = checked_predictions(folder, len(config.data.class_names))
+    language = find_graph(graph) if graph else graph_of(folder, config)
     notes = []
-    if stored.epoch < config.epochs:
-        notes.append(f"The run is unfinished: these predictions are from epoch {stored.epoch} of {config.epochs}.")
+    if stored.epoch < (epochs := rows_when_finished(config)):
+        notes.append(f"The run is unfinished: these predictions are from epoch {stored.epoch} of {epochs}.")
     if config.settings.needs_graph:
         notes.append(f"{config.name} trained with a graph. Use a baseline's run to see what a model finds by itself.")
-    if data.is_benchmark_lookalike:
-        notes.append(FOLDER_CAVEAT)
+    return run_evidence(config, stored, language, notes + data_notes([config]))
+
+
+def graph_of(folder: RunFolder, config: RunConfig) -> Graph:
+    """The run's own graph, else the one that ships for its classes."""
+    if folder.graph_file.exists():
+        return load_graph(folder.graph_file)
+    if config.graph and config.graph.source != "shipped":
+        raise UserError(f"{folder.graph_file} is missing. Add --graph with the run's graph, {config.graph.source}.")
+    if config.data.family in shipped_graphs():
+        return shipped_graph(str(config.data.family))
+    raise UserError(
+        f"{folder.path} was trained without a graph, and none ships for the classes of {config.data.name}. "
+        "Build one with `skcl graph descriptions.csv --out graph.json`, and add --graph graph.json."
+    )
+
+
+def run_evidence(config: RunConfig, stored: Predictions, graph: Graph, notes: Sequence[str] = ()) -> Evidence:
+    data = config.data
     order = np.argsort([name_key(name) for name in data.class_names])
     rank, names = np.argsort(order), [data.class_names[index] for index in order]
     confusion = confusion_matrix(rank[stored.labels], rank[stored.predictions], len(names))
     counts = np.array(data.class_counts)[order]
-    return Evidence(names, _similarity(language, names), confusion, counts, config.settings.neighbours, notes)
+    return Evidence(names, _similarity(graph, names), confusion, counts, config.settings.neighbours, notes)
 
 
 def from_predictions(path: Path, graph: str, counts: Path | None) -> Evidence:
     """`path` has the columns `label` and `prediction`, and `counts` has `name` and `count`. Classes go by name."""
     language = find_graph(graph)
-    pairs: Counter[tuple[str, str]] = Counter()
-    for line, cells in read_rows(path, ("label", "prediction")):
-        if empty := [column for column, text in cells.items() if not text]:
-            raise UserError(f"{path}, line {line}: the {empty[0]} is empty. Give a class name, or remove the row.")
-        pairs[cells["label"], cells["prediction"]] += 1
-    keys = {spelling: name_key(spelling) for spelling in dict.fromkeys(text for pair in pairs for text in pair)}
-    in_graph = {name_key(name): name for name in language.class_names}
-    if strangers := [spelling for spelling, key in keys.items() if key not in in_graph]:
+    pairs, notes = _read_pairs(path)
+    spellings = list(dict.fromkeys(text for pair in pairs for text in pair))
+    classes = match_names(spellings, language.class_names)
+    if strangers := [spelling for spelling in spellings if spelling not in classes]:
         remedy = "Describe them under the same names, and run `skcl graph` again."
         if all(spelling.replace(".", "").isdecimal() for spelling in strangers):
             remedy = f"Classes meet by name, never by position: write names, such as '{language.class_names[0]}'."
         raise UserError(f"{path} has classes that the graph lacks: {listing(map(printable, strangers))}. {remedy}")
-    position = {key: index for index, key in enumerate(sorted(set(keys.values())))}
-    if len(position) < 2:
-        raise UserError(f"{path} names {len(position)} classes. It needs a row for each test image, of two or more.")
-    names = [in_graph[key] for key in position]
-    indices = np.array([(position[keys[label]], position[keys[prediction]]) for label, prediction in pairs])
-    labels, predictions = np.repeat(indices, list(pairs.values()), axis=0).T
-    notes = []
-    if unused := [name for key, name in in_graph.items() if key not in position]:
+    names = sorted(set(classes.values()), key=lambda name: (name_key(name), name))
+    if len(names) < 2:
+        raise UserError(f"{path} names {len(names)} classes. It needs a row for each test image, of two or more.")
+    position = {name: index for index, name in enumerate(names)}
+    if unused := [name for name in language.class_names if name not in position]:
         notes.append(f"These classes of the graph occur in no row, and are left out: {listing(unused)}.")
-    class_counts = _read_counts(counts, dict(zip(position, names, strict=True))) if counts else None
-    confusion = confusion_matrix(labels, predictions, len(names))
-    return Evidence(names, _similarity(language, names), confusion, class_counts, Settings.neighbours, notes)
+    rows, columns = np.array([(position[classes[label]], position[classes[other]]) for label, other in pairs]).T
+    confusion = np.zeros((len(names), len(names)), np.int32)
+    np.add.at(confusion, (rows, columns), np.fromiter(pairs.values(), np.int32))
+    class_counts = _read_counts(counts, names, language.class_names) if counts else None
+    return Evidence(names, _similarity(language, names), confusion, class_counts, Settings().neighbours, notes)
+
+
+def _read_pairs(path: Path) -> tuple[Counter[tuple[str, str]], list[str]]:
+    """The number of images for each label and prediction, and a note on any columns that are passed over."""
+    known = ("label", "prediction", "count")
+    headings = read_headings(path, lambda cell: column_key(cell) in known)
+    has_count = "count" in map(column_key, headings)
+    pairs: Counter[tuple[str, str]] = Counter()
+    for line, cells in read_rows(path, known if has_count else known[:2]):
+        if empty := [column for column, text in cells.items() if not text]:
+            raise UserError(f"{path}, line {line}: the {empty[0]} is empty. Fill it in, or remove the row.")
+        count = whole_number(cells["count"], "count", f"{path}, line {line}") if has_count else 1
+        pairs[cells["label"], cells["prediction"]] += count
+    if pairs and not 0 < (total := pairs.total()) <= _MOST_IMAGES:
+        raise UserError(f"The counts in {path} sum to {total:,}. They must be test images, from 1 to {_MOST_IMAGES:,}.")
+    notes = []
+    if others := [heading for heading in headings if heading and column_key(heading) not in known]:
+        hint = "" if has_count else " Each row is one image, unless a column named count says how many."
+        notes.append(f"These columns of {path.name} are passed over: {listing(others)}.{hint}")
+    return pairs, notes
 
 
 def _similarity(graph: Graph, names: Sequence[str]) -> np.ndarray:
     return graph.aligned(names).similarity[: len(names), : len(names)]
 
 
-def _read_counts(path: Path, names: Mapping[str, str]) -> np.ndarray:
+def _read_counts(path: Path, names: Sequence[str], graph_names: Sequence[str]) -> np.ndarray:
+    rows = list(read_rows(path, ("name", "count")))
+    classes = match_names([cells["name"] for _, cells in rows], graph_names)
     counts: dict[str, int] = {}
-    for line, cells in read_rows(path, ("name", "count")):
-        if (key := name_key(cells["name"])) in counts:
+    for line, cells in rows:
+        if (name := classes.get(cells["name"], cells["name"])) in counts:
             raise UserError(f"{path}, line {line}: '{cells['name']}' has a count already. Keep one row for each class.")
-        counts[key] = whole_number(cells["count"], "count", f"{path}, line {line}")
-    if missing := [name for key, name in names.items() if key not in counts]:
+        counts[name] = whole_number(cells["count"], "count", f"{path}, line {line}")
+    if missing := [name for name in names if name not in counts]:
         raise UserError(f"{path} has no count for: {listing(missing)}. Give each class's number of training images.")
-    return np.array([counts[key] for key in names])
+    return np.array([counts[name] for name in names])

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
+from skcl.analysis.seeds_and_images import two_way_estimate
+from skcl.analysis.stats import Estimate
 from skcl.graph.confusion import confusion_edges
 from skcl.graph.neighbours import top_neighbours
 
@@ -14,16 +17,33 @@ _ROWS_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class Overlap:
-    """Over the edges that start at some classes. `correlation` is None where either side does not vary."""
+    """Over the edges that start at some classes. `correlation` is None where either side does not vary.
+
+    `knowable` counts the edges that any graph could have known: at most k a class, and no more than the classes that
+    it was ever taken for. `on_edges` of the `errors` take a class for one of its neighbours.
+    """
 
     classes: int
     edges: int
     known: int
     correlation: float | None
+    knowable: int
+    errors: int
+    on_edges: int
 
     @property
     def percent(self) -> float:
         return 100 * self.known / self.edges
+
+    @property
+    def ceiling(self) -> float:
+        """The highest overlap that these errors allow, in percent."""
+        return 100 * self.knowable / self.edges
+
+    @property
+    def errors_on_edges(self) -> float | None:
+        """In percent. None without an error."""
+        return 100 * self.on_edges / self.errors if self.errors else None
 
 
 @dataclass(frozen=True)
@@ -40,7 +60,7 @@ class Edge:
 
 @dataclass(frozen=True)
 class Redundancy:
-    """`chance` is in percent, and `edges` come strongest first.
+    """`chance` is k/(C-1) in percent: the share of errors that random edges would hold. `edges` come strongest first.
 
     `never_confused` counts the classes without a mistake, and `tied` those whose k-th confusion ties with the next.
     """
@@ -53,6 +73,16 @@ class Redundancy:
     never_confused: int
     tied: int
 
+    @property
+    def ceiling_chance(self) -> float:
+        """The overlap that a random graph would get with these errors, in percent."""
+        return self.overall.ceiling * self.chance / 100
+
+    @property
+    def p(self) -> float:
+        """How often a random graph would be known this well. The binomial tail errs on the large side."""
+        return float(special.bdtrc(self.overall.known - 1, self.overall.knowable, self.chance / 100))
+
 
 def measure(similarity: np.ndarray, confusion: np.ndarray, k: int, groups: Mapping[str, np.ndarray]) -> Redundancy:
     """`similarity` and `confusion` are [C, C]; each of `groups` is a mask [C].
@@ -63,15 +93,18 @@ def measure(similarity: np.ndarray, confusion: np.ndarray, k: int, groups: Mappi
     images = confusion.sum(axis=1)
     neighbours = top_neighbours(similarity, k)
     confused_most = confusion_edges(confusion, k)
+    knowable = confused_most.sum(axis=1)
     known = np.take_along_axis(confused_most, neighbours, axis=1)
     sums = _pair_sums(similarity, confusion, images)
+    errors, on_edges = images - confusion.diagonal(), np.take_along_axis(confusion, neighbours, axis=1)
 
     def overlap(members: np.ndarray) -> Overlap | None:
         rows = np.flatnonzero(members & (images > 0))
         if not len(rows):
             return None
         correlation = _pearson(sums[rows].sum(axis=0) / (len(rows) * (classes - 1)))
-        return Overlap(len(rows), known[rows].size, int(known[rows].sum()), correlation)
+        counts = (int(array[rows].sum()) for array in (knowable, errors, on_edges))
+        return Overlap(len(rows), known[rows].size, int(known[rows].sum()), correlation, *counts)
 
     edges = [
         Edge(i, j, float(similarity[i, j]), int(confusion[i, j]), int(images[i]), bool(confused_most[i, j]))
@@ -90,6 +123,22 @@ def measure(similarity: np.ndarray, confusion: np.ndarray, k: int, groups: Mappi
         never_confused=int(((images > 0) & (ranked[:, 0] == 0)).sum()),
         tied=int(((ranked[:, k] > 0) & (ranked[:, k] == ranked[:, k - 1])).sum()) if k < classes - 1 else 0,
     )
+
+
+def errors_on_edges(similarity: np.ndarray, k: int, labels: np.ndarray, predictions: np.ndarray) -> Estimate | None:
+    """The percentage of several seeds' errors that fall on an edge, with its interval over seeds and test images.
+
+    `labels` is [N] and `predictions` [S, N]. None without an error. Set the interval against `Redundancy.chance`.
+    """
+    wrong = predictions != labels
+    if not wrong.any():
+        return None
+    on_edge = (predictions[:, :, None] == top_neighbours(similarity, k)[labels]).any(axis=2)
+    share = on_edge.sum() / wrong.sum()
+    # A ratio of two means, made a mean by its first-order expansion.
+    found = two_way_estimate(100 * (share + (on_edge - share * wrong) / wrong.mean()), labels)
+    bounds = found.ci95 and (max(0.0, found.ci95[0]), min(100.0, found.ci95[1]))
+    return Estimate(found.n, found.mean, found.sd, bounds)
 
 
 def _pair_sums(similarity: np.ndarray, confusion: np.ndarray, images: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from skcl.analysis.output.plot import BLUE, GREY, INK, ORANGE, Plot, plot, plot_label
+from skcl.analysis.output.plot import BAND, BLUE, GREY, INK, ORANGE, Plot, plot, plot_label
 from skcl.analysis.output.table import Kind, Table
 from skcl.analysis.output.text import counted
 from skcl.analysis.redundancy.inputs import Evidence
@@ -31,8 +31,6 @@ def notes(evidence: Evidence, found: Redundancy) -> list[str]:
             f"For {counted(found.tied, 'class', 'classes')}, the last of the top-{found.k} confusions ties with the "
             "next, and the name decides. More test images would make the overlap steadier."
         )
-    if found.chance == 100:
-        told.append("Every other class is a neighbour, so the overlap says nothing about the graph. Lower --k.")
     if evidence.class_counts is None:
         told.append("For Many, Medium and Few, add --counts with each class's training images (columns: name, count).")
     return told
@@ -45,15 +43,28 @@ def by_group(found: Redundancy) -> dict[str, Overlap]:
 def overlap_table(found: Redundancy) -> Table:
     columns: dict[str, Kind] = {
         "Group": "text", "Classes": "count", "Edges": "count", "Known": "count", "Overlap": "score",
-        "Chance": "score", "Correlation": "ratio",
+        "Ceiling": "score", "Errors": "count", "On edges": "score", "Chance": "score", "Correlation": "ratio",
     }  # fmt: skip
     rows = [
-        [name, part.classes, part.edges, part.known, part.percent, found.chance, part.correlation]
+        [
+            name,
+            part.classes,
+            part.edges,
+            part.known,
+            part.percent,
+            part.ceiling,
+            part.errors,
+            part.errors_on_edges,
+            found.chance,
+            part.correlation,
+        ]
         for name, part in by_group(found).items()
     ]
     caption = (
-        f"The percentage of the graph's top-{found.k} edges that are among their class's top-{found.k} confusions, "
-        "and Pearson's r between similarity and confusion over all ordered pairs of classes."
+        f"Overlap is the percentage of the graph's top-{found.k} edges that are among their class's top-{found.k} "
+        "confusions, and the ceiling the highest that these errors allow. On edges is the percentage of errors that "
+        "take a class for a neighbour, and chance that of a random graph. The correlation is "
+        "Pearson's r between similarity and confusion over all ordered pairs of classes."
     )
     return Table("overlap", "Redundancy of the graph", caption, columns, rows)
 
@@ -73,16 +84,19 @@ def redundancy_plot(evidence: Evidence, found: Redundancy) -> Plot:
         left, right = figure.subplots(1, 2, width_ratios=[2, 3])
         _draw_overlap(left, found)
         _draw_pairs(right, evidence, found)
-        figure.legend(loc="outside lower center", ncols=4, columnspacing=1.2)
+        figure.legend(loc="outside lower center", ncols=3, columnspacing=1.2)
 
-    return plot("redundancy", "Redundancy of the graph", "", (7.5, 3.6), draw)
+    return plot("redundancy", "Redundancy of the graph", "", (7.5, 3.9), draw)
 
 
 def _draw_overlap(axes: Axes, found: Redundancy) -> None:
     parts = by_group(found)
-    bars = axes.bar(list(parts), [part.percent for part in parts.values()], width=0.6, color=BLUE)
+    ceilings = [part.ceiling for part in parts.values()]
+    axes.bar(list(parts), ceilings, width=0.6, color=BAND, label="ceiling: the most that the errors allow")
+    bars = axes.bar(list(parts), [part.percent for part in parts.values()], width=0.6, color=BLUE, label="overlap")
     axes.bar_label(bars, fmt="%.1f", padding=2)
-    axes.axhline(found.chance, color=INK, linestyle="--", linewidth=1, label=f"chance, {found.chance:.3g}%")
+    places, chances = np.arange(len(parts)), [ceiling * found.chance / 100 for ceiling in ceilings]
+    axes.hlines(chances, places - 0.4, places + 0.4, INK, "--", linewidth=1, label="a random graph's overlap")
     axes.set(title=f"Top-{found.k} edges that the model knows", ylabel="Overlap (%)")
     axes.set(xlim=(-0.7, len(parts) - 0.3), ylim=(0, 108), yticks=range(0, 101, 20))
 

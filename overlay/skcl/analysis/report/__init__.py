@@ -6,13 +6,15 @@ from pathlib import Path
 from skcl.analysis.loading import load_results
 from skcl.analysis.output.folder import write_outputs
 from skcl.analysis.output.plot import plot_files
-from skcl.analysis.output.table import Table, table_files
+from skcl.analysis.output.table import Table, as_text, table_files
 from skcl.analysis.output.text import printable
 from skcl.analysis.report.document import compose
 from skcl.analysis.report.page import as_html, as_markdown_page
 from skcl.analysis.results import find_metric
+from skcl.analysis.score_table import TableOptions
 
 PAGE = "report.html"
+_HEADLINES_SAID = 6
 
 
 def write_report(
@@ -23,15 +25,17 @@ def write_report(
     metric: str | None = None,
     baseline: str | None = None,
     expected: Sequence[Path] = (),
+    options: TableOptions | None = None,
     say: Callable[[str], None] | None = None,
 ) -> Path:
     """Report on folders of runs and CSV files of results, and return the HTML page.
 
     `paper` adds the paper's own runs, in a part of their own. `expected` names run folders that are listed as
-    missing if they are not found. `say` is given the findings, line by line.
+    missing if they are not found. `options` say how to read CSV files. `say` is given the findings line by line,
+    and then the main table of each of the user's groups.
     """
     metric = metric and find_metric(metric)
-    parts = compose(load_results(paths, paper, by_class=True, expected=expected), metric, baseline)
+    parts = compose(load_results(paths, paper, by_class=True, expected=expected, options=options), metric, baseline)
     files = {PAGE: as_html(parts).encode(), "report.md": as_markdown_page(parts).encode()}
     for block in (block for part in parts for section in part.sections for block in section.blocks):
         folder, made = ("tables", table_files(block)) if isinstance(block, Table) else ("figures", plot_files(block))
@@ -39,6 +43,9 @@ def write_report(
     write_outputs(out, "report", files, inputs=paths)
     if say:
         for part in parts:
-            for line in (f"{part.title}: {part.scope}", *(f"- {finding}" for finding in part.findings), ""):
+            findings, notes = (f"- {text}" for text in part.findings), (f"Note: {text}" for text in part.notes)
+            for line in (f"{part.title}: {part.scope}", *findings, *notes, ""):
                 say(printable(line))
+        for table in [table for part in parts for table in part.headlines][:_HEADLINES_SAID]:
+            say(as_text(table) + "\n")
     return out / PAGE

@@ -5,15 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from skcl.analysis.breakdown import breakdowns
-from skcl.analysis.comparison import FOLDER_CAVEAT, usual_metric
+from skcl.analysis.caveats import cost_notes, data_notes, divergence_notes, precision_notes
+from skcl.analysis.comparison import usual_metric
 from skcl.analysis.groups import Group, make_groups, missing_seeds
 from skcl.analysis.output.plot import Plot
 from skcl.analysis.output.table import Table
 from skcl.analysis.output.text import counted
 from skcl.analysis.paper import PAPER_CREDIT
-from skcl.analysis.report import group_figures, group_tables, paper_figures, paper_tables
+from skcl.analysis.report import graph_tables, group_figures, group_tables, paper_figures, paper_tables
+from skcl.analysis.report.class_table import class_table
 from skcl.analysis.report.findings import findings, left_out
-from skcl.analysis.results import PAPER, RUN_FOLDERS, Arm, Problem, Results
+from skcl.analysis.report.headline import headline_table
+from skcl.analysis.report.paper_tables import is_papers_kind
+from skcl.analysis.results import PAPER, RUN_FOLDERS, Results
 from skcl.errors import UserError, listing, unknown
 
 # A group's figures take seconds to draw. Smaller groups past this many have their tables alone.
@@ -31,11 +35,16 @@ class Section:
 
 @dataclass(frozen=True)
 class Part:
-    """One source of results. Nothing in it is computed from another's."""
+    """One source of results. Nothing in it is computed from another's.
+
+    `notes` are the caveats on its findings, and `headlines` the main tables of the user's own groups.
+    """
 
     title: str
     scope: str
     findings: Sequence[str]
+    notes: Sequence[str]
+    headlines: Sequence[Table]
     sections: Sequence[Section]
 
 
@@ -45,24 +54,24 @@ def compose(results: Results, metric: str | None, baseline: str | None) -> list[
         raise unknown("baseline", baseline, names)
     if metric and names and not any(arm.values(metric) for arm in results.arms):
         raise UserError(f"No run has a figure for {metric}. Choose another --metric.")
-    sources = dict.fromkeys([RUN_FOLDERS] * bool(results.strays) + [arm.context.source for arm in results.arms])
+    sources = dict.fromkeys(
+        [RUN_FOLDERS] * bool(results.strays.get(RUN_FOLDERS)) + [arm.context.source for arm in results.arms]
+    )
     parts: list[Part] = []
     prefixes: set[str] = set()
     for source in sources:
-        arms = [arm for arm in results.arms if arm.context.source == source]
-        strays = results.strays if source == RUN_FOLDERS else []
         # The paper's files always carry its name, and the user's first source never needs one.
         prefix = "paper-" if source == PAPER else _unique(f"csv-{source}", prefixes) + "-" if parts else ""
-        parts.append(_part(source, prefix, arms, strays, metric or usual_metric(arms), baseline))
+        parts.append(_part(source, prefix, results, metric, baseline))
     return parts
 
 
-def _part(
-    source: str, prefix: str, arms: Sequence[Arm], strays: Sequence[Problem], metric: str, baseline: str | None
-) -> Part:
-    groups = make_groups(arms, metric, baseline)
-    split = breakdowns(groups)
-    problems = [*strays, *(problem for arm in arms for _, problem in arm.left_out)]
+def _part(source: str, prefix: str, results: Results, metric: str | None, baseline: str | None) -> Part:
+    arms = [arm for arm in results.arms if arm.context.source == source]
+    groups = make_groups(arms, metric or usual_metric(arms), baseline)
+    like_the_paper = [group for group in groups if is_papers_kind(group)]
+    split = breakdowns(like_the_paper)
+    problems = [*results.strays.get(source, ()), *(problem for arm in arms for _, problem in arm.left_out)]
     problems += [problem for group in groups for problem in missing_seeds(group)]
 
     def section(name: str, title: str, notes: Iterable[str], blocks: Iterable[Block | None]) -> Section:
@@ -70,26 +79,31 @@ def _part(
         named = [replace(block, name=prefix + block.name, caption=block.caption + credit) for block in blocks if block]
         return Section(prefix + name, title, list(notes), named)
 
+    headlines = {group: headline_table(group) for group in groups}
     study: dict[str, Block | None] = {
-        "Table 1": paper_tables.table1(groups),
-        "Figure 1": paper_figures.figure1(groups),
-        "Figure 2": paper_figures.figure2(groups),
+        "Table 1": paper_tables.table1(like_the_paper),
+        "Figure 1": paper_figures.figure1(like_the_paper),
+        "Figure 2": paper_figures.figure2(like_the_paper),
         "Table 2": paper_tables.table2(split),
         "Table 3": paper_tables.table3(split),
-        "Figure 3": paper_figures.figure3(groups, split),
-        "Figure 4": paper_figures.figure4(groups),
-        "Table 4": paper_tables.table4(groups),
+        "Figure 3": paper_figures.figure3(like_the_paper, split),
+        "Figure 4": paper_figures.figure4(like_the_paper),
+        "Table 4": paper_tables.table4(like_the_paper),
     }
     absent = sorted(title for title, block in study.items() if block is None)
-    no_runs = [f"The variants for these are not among the finished runs: {listing(absent)}."] if absent else []
+    no_runs = [f"The variants for these are not among the finished runs: {listing(absent)}."]
+    on_the_graph = [graph_tables.overlap_table(groups), graph_tables.rewiring_table(groups)]
     sections = [
-        section("problems", "Missing, unfinished and damaged runs", [], [group_tables.problem_table(problems)]),
-        section("study", "The paper's tables and figures", no_runs, study.values()),
+        section("problems", "Runs that are left out", [], [group_tables.problem_table(problems)]),
+        section("study", "The paper's tables and figures", no_runs * (0 < len(absent) < len(study)), study.values()),
+        section("graph", "What the models know of the graph", [], on_the_graph),
     ]
     taken: set[str] = set()
     for rank, group in enumerate(groups):
         name, drawn = _unique(group.title, taken), rank < _GROUPS_DRAWN
-        sections.append(section(name, group.title, _group_notes(group, drawn), _group_blocks(group, name, drawn)))
+        headline = headlines[group]
+        blocks = [headline and replace(headline, name=f"{name}-{headline.name}"), *_group_blocks(group, name, drawn)]
+        sections.append(section(name, group.title, _group_notes(group, drawn), blocks))
     choosing = [group_tables.variant_choice_table(groups), group_tables.epoch_choice_table(groups)]
     sections.append(section("choosing", "The cost of choosing on the test set", [], choosing))
     every_run = [paper_tables.per_seed_table(groups, official) for official in (False, True)]
@@ -98,19 +112,23 @@ def _part(
     scope = [counted(sum(group.size for group in groups), "finished run") + ".", left_out(problems)]
     if source == PAPER:
         scope.append(PAPER_CREDIT)
-    if any(arm.config and arm.config.data.is_benchmark_lookalike for arm in arms):
-        scope.append(FOLDER_CAVEAT)
+    notes = [*data_notes(arm.config for arm in arms), *results.notes.get(source, ())]
+    for group in groups:
+        start = f"{group.title}: " if len(groups) > 1 else ""
+        notes += [start + note for note in (*divergence_notes(group.arms), *precision_notes(group.arms))]
+    mine = [table for table in headlines.values() if table and source != PAPER]
     title = {RUN_FOLDERS: "Your runs", PAPER: "The paper's runs"}.get(source, f"Results in {source}")
     shown = [section for section in sections if section.blocks or section.notes]
-    return Part(title, " ".join(filter(None, scope)), findings(groups, split), shown)
+    return Part(title, " ".join(filter(None, scope)), findings(groups, split), notes, mine, shown)
 
 
 def _group_blocks(group: Group, name: str, drawn: bool) -> list[Block | None]:
     tables: list[Block | None] = [group_tables.contrast_table(group, name), group_tables.score_table(group, name)]
+    classes = class_table(group, name)
     if not drawn:
-        return tables
+        return [*tables, classes]
     details = (group_figures.curve_figure, group_figures.class_group_figure, group_figures.class_size_figure)
-    return [group_figures.contrast_figure(group, name), *tables, *(figure(group, name) for figure in details)]
+    return [group_figures.contrast_figure(group, name), *tables, *(figure(group, name) for figure in details), classes]
 
 
 def _group_notes(group: Group, drawn: bool) -> list[str]:
@@ -122,6 +140,7 @@ def _group_notes(group: Group, drawn: bool) -> list[str]:
         notes.append(f"No seed with this metric pairs with {group.baseline.label}: {listing(unpaired)}.")
     if group.unequal_budgets:
         notes.append(group.unequal_budgets)
+    notes += cost_notes(group.arms)
     if not drawn:
         notes.append(
             f"Figures are drawn for the {_GROUPS_DRAWN} largest groups. Report on this one alone to see its own."

@@ -22,7 +22,8 @@ def findings(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> list[s
     # A lone variant at another length is there for the schedule, and is no finding of its own.
     telling = [group for group in finished if len(group.finished) > 1] or finished
     sentences = [_claim(breakdown) for breakdown in breakdowns if breakdown.schedule and breakdown.graph][:1]
-    sentences += [f"{_group(group)} {group.unequal_budgets}".rstrip() for group in telling[:_MOST_GROUPS]]
+    for group in telling[:_MOST_GROUPS]:
+        sentences.append(" ".join(filter(None, [_group(group), _test_images(group), group.unequal_budgets])))
     if len(telling) > _MOST_GROUPS:
         sentences[-1] += f" The tables below cover {counted(len(telling) - _MOST_GROUPS, 'more group')}."
     if choosing := " ".join(filter(None, [_epoch_choice(finished), _variant_choice(finished)])):
@@ -111,6 +112,12 @@ def _group(group: Group) -> str:
                 "" if found.metric == leading.metric else f" by {METRICS[found.metric]}"
             )
     return text + "."
+
+
+def _test_images(group: Group) -> str:
+    if not (names := [contrast.comparison.a.label for contrast in group.contrasts if contrast.only_on_these_images]):
+        return ""
+    return f"The draw of the test images could explain the difference of {listing(names, 4)}."
 
 
 def _epoch_choice(groups: Sequence[Group]) -> str:

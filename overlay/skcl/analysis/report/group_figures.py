@@ -1,18 +1,27 @@
 """The figures of one group: its contrasts, learning curves, Many/Medium/Few, and accuracy against class size."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from skcl.analysis.groups import Group
 from skcl.analysis.output.plot import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Plot, plot, plot_label
 from skcl.analysis.published import published_curves
-from skcl.analysis.report.figure_layout import MOST_ROWS, WIDTH, shortened
+from skcl.analysis.report.class_table import class_accuracy, class_sizes
+from skcl.analysis.report.figure_layout import (
+    MOST_ROWS,
+    WIDTH,
+    band_mark,
+    legend,
+    line_mark,
+    mark,
+    open_mark,
+    shortened,
+)
 from skcl.analysis.report.forest_plot import Effect, draw_forest, forest_height
 from skcl.analysis.results import METRICS, Arm
 from skcl.data.longtail import FEW_BELOW, GROUPS, MANY_ABOVE
@@ -38,12 +47,17 @@ def contrast_figure(group: Group, name: str) -> Plot | None:
         axes = figure.add_subplot()
         draw_forest(axes, effects)
         axes.set_xlabel(axis)
+        key: dict[str, Artist] = {"one seed": open_mark(BLUE)}
+        for colour, label in ((BLUE, "mean and 95% interval"), (ORANGE, "beyond seed noise")):
+            if any(effect.colour == colour for effect in effects):
+                key[label] = mark(colour, linestyle="-")
+        legend(figure, key | {"no difference": line_mark(GREY, linewidth=0.8)})
 
     caption = (
-        "Mean difference with its 95% interval; open circles are single seeds. Orange marks any that is beyond "
-        "seed noise after Holm's correction." + shortened(len(shown), len(group.contrasts), "variants")
+        "Each variant minus the baseline, with its 95% interval over seeds. “Beyond seed noise” is after "
+        "Holm's correction." + shortened(len(shown), len(group.contrasts), "variants")
     )
-    inches = (WIDTH, forest_height(len(shown)) - 0.3)
+    inches = (WIDTH, forest_height(len(shown)))
     return plot(f"{name}-contrasts", f"Against {group.baseline.label}", caption, inches, draw)
 
 
@@ -63,21 +77,28 @@ def class_group_figure(group: Group, name: str) -> Plot | None:
                     axes.axvline(fmean(values), color=GREY, linewidth=0.8, zorder=1)
             draw_forest(axes, effects, zero=False)
             axes.set(title=METRICS[part], xlabel="Accuracy (%)")
+        key: dict[str, Artist] = {"one seed": open_mark(BLUE), "mean": mark(BLUE)}
+        if group.baseline in shown:
+            key |= {"baseline": mark(INK), "baseline's mean": line_mark(GREY, linewidth=0.8)}
+        legend(figure, key)
 
     caption = (
-        f"Last-10 mean over seeds (filled) and of each seed (open). Many is more than {MANY_ABOVE} training images, "
+        f"Means over the last ten epochs. Many is more than {MANY_ABOVE} training images, "
         f"and Few is fewer than {FEW_BELOW}. Each panel has its own scale."
     ) + shortened(len(shown), len(arms), "variants")
-    return plot(f"{name}-groups", "Many, Medium and Few", caption, (WIDTH, forest_height(len(shown))), draw)
+    return plot(f"{name}-groups", "Many, Medium and Few", caption, (WIDTH, forest_height(len(shown)) + 0.3), draw)
 
 
 def curve_figure(group: Group, name: str) -> Plot | None:
     def curves(arm: Arm) -> list[np.ndarray]:
-        return [run.curve for run in arm.runs.values() if run.curve is not None]
+        # A method without steps has one point, which is no curve.
+        runs = [] if getattr(arm.config, "stepless", False) else arm.runs.values()
+        return [run.curve for run in runs if run.curve is not None]
 
     arms = [arm for arm in group.arms if curves(arm) or arm.unfinished]
     if not (shown := arms[: len(_COLOURS)]):
         return None
+    colours = _colours(group, shown)
     # More than three bands hide each other.
     banded = shown if len(shown) <= 3 else shown[:1]
     logs = published_curves(group.context.dataset, group.context.recipe, group.epochs)
@@ -95,7 +116,7 @@ def curve_figure(group: Group, name: str) -> Plot | None:
             marker = "." if group.epochs <= 20 else ""
             for log in logs:
                 axes.plot(*line(log), "--", color=GREY, linewidth=0.9)
-            for arm, colour in zip(shown, _COLOURS, strict=False):
+            for arm, colour in colours.items():
                 if seeds := curves(arm):
                     epochs, mean = line(np.mean(seeds, axis=0))
                     axes.plot(epochs, mean, color=colour, linewidth=1.2, marker=marker)
@@ -108,59 +129,58 @@ def curve_figure(group: Group, name: str) -> Plot | None:
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
             axes.grid(axis="y")
         row[0].set_ylabel("Top-1 accuracy (%)")
-        extra = {"ConCutMix's published logs, best so far": Line2D([], [], color=GREY, linestyle="--")} if logs else {}
-        _legend(figure, shown, _COLOURS, extra)
+        key = _variant_key(colours)
+        if any(len(curves(arm)) > 1 for arm in banded):
+            key.append(("range of seeds", band_mark(INK, 0.12)))
+        if any(arm.unfinished for arm in shown):
+            key.append(("unfinished or diverged", line_mark(INK, ":")))
+        if logs:
+            key.append(("ConCutMix's logs, best so far", line_mark(GREY, "--")))
+        legend(figure, key)
 
     caption = "Test accuracy: the mean over finished seeds, and their range"
     caption += "." if banded == shown else f" for {banded[0].label}."
-    if any(arm.unfinished for arm in shown):
-        caption += " Dotted lines are unfinished runs."
     caption += shortened(len(shown), len(arms), "variants")
     return plot(f"{name}-curves", "Learning curves", caption, (WIDTH, 3.6), draw)
 
 
 def class_size_figure(group: Group, name: str) -> Plot | None:
-    def accuracies(arm: Arm) -> list[np.ndarray]:
-        return [run.by_class for run in arm.runs.values() if run.by_class is not None]
-
-    # The same arms in the same colours as the learning curves.
-    shown = {arm: colour for arm, colour in zip(group.arms, _COLOURS, strict=False) if accuracies(arm)}
-    if not shown:
+    accuracies = {arm: found for arm in group.arms[: len(_COLOURS)] if (found := class_accuracy(arm)) is not None}
+    if not (shown := _colours(group, list(accuracies))):
         return None
 
     def draw(figure: Figure) -> None:
         axes = figure.add_subplot()
         for arm, colour in shown.items():
-            assert arm.config is not None
-            by_class = np.mean(accuracies(arm), axis=0)
-            tested = ~np.isnan(by_class)
-            sizes, by_class = np.array(arm.config.data.class_counts)[tested], by_class[tested]
+            tested = ~np.isnan(accuracies[arm])
+            sizes, by_class = class_sizes(arm)[tested], accuracies[arm][tested]
             axes.plot(sizes, by_class, ".", color=colour, alpha=0.35, markersize=4, markeredgewidth=0)
             bins = np.digitize(sizes, np.geomspace(max(1, sizes.min()), sizes.max() + 1, _SIZE_BINS + 1))
             means = [(sizes[bins == index].mean(), by_class[bins == index].mean()) for index in np.unique(bins)]
             axes.plot(*zip(*means, strict=True), "o-", color=colour, linewidth=1.3, markersize=3)
-        for border in (FEW_BELOW, MANY_ABOVE):
-            if sizes.min() < border < sizes.max():
-                axes.axvline(border, color=GREY, linewidth=0.8, linestyle=":")
+        key = _variant_key(shown)
+        key += [("one class", mark(GREY, ".")), ("classes of like size", mark(GREY, linestyle="-", markersize=3))]
+        if borders := [border for border in (FEW_BELOW, MANY_ABOVE) if sizes.min() < border < sizes.max()]:
+            key.append(("Few | Medium | Many", line_mark(GREY, ":")))
+        for border in borders:
+            axes.axvline(border, color=GREY, linewidth=0.8, linestyle=":")
         axes.set(xscale="log", ylim=(-3, 103), xlabel="Training images in the class", ylabel="Accuracy (%)")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_locator(NullLocator())
         axes.grid(axis="y")
-        _legend(figure, list(shown), list(shown.values()), {})
+        legend(figure, key)
 
-    caption = (
-        "After the last epoch, averaged over seeds. Dots are classes, and lines join the means of classes of like "
-        "size. Any dotted lines part Few, Medium and Many." + shortened(len(shown), len(group.finished), "variants")
-    )
+    caption = "After the last epoch, averaged over seeds." + shortened(len(shown), len(group.finished), "variants")
     return plot(f"{name}-class-size", "Accuracy against class size", caption, (WIDTH, 3.6), draw)
 
 
-def _legend(figure: Figure, arms: Sequence[Arm], colours: Sequence[str], extra: dict[str, Line2D]) -> None:
-    handles: list[Artist] = [Line2D([], [], color=colour) for colour in colours[: len(arms)]]
-    labels = [plot_label(arm.label) for arm in arms] + list(extra)
-    columns = 4 if max(map(len, labels)) < 22 else 2
-    # Some versions of matplotlib leave out a label that starts with an underscore.
-    figure.legend(
-        [*handles, *extra.values()], [f" {label}" for label in labels], loc="outside lower center", ncols=columns
-    )
+def _colours(group: Group, arms: Sequence[Arm]) -> dict[Arm, str]:
+    """An arm has one colour in every figure of its group, as far as the colours go."""
+    fixed = {arm: colour for arm, colour in zip(group.arms, _COLOURS, strict=False) if arm in arms}
+    spare = (colour for colour in _COLOURS if colour not in fixed.values())
+    return {arm: fixed.get(arm) or next(spare) for arm in arms}
+
+
+def _variant_key(colours: Mapping[Arm, str]) -> list[tuple[str, Artist]]:
+    return [(plot_label(arm.label), line_mark(colour)) for arm, colour in colours.items()]

@@ -6,7 +6,7 @@ from typing import Any
 
 from skcl.analysis.groups import Group, choose_variant
 from skcl.analysis.output.table import Kind, Table, filled_table
-from skcl.analysis.report.paper_tables import SCORE_TITLES, spread
+from skcl.analysis.report.paper_tables import SCORE_TITLES, best_rule, spread
 from skcl.analysis.results import METRICS, Arm, Problem
 from skcl.analysis.stats import seeds_needed
 
@@ -19,16 +19,24 @@ def contrast_table(group: Group, name: str) -> Table | None:
     for contrast in group.contrasts:
         found, result = contrast.comparison, contrast.comparison.estimate
         figures = [result.n, result.mean, result.ci95, result.p, contrast.adjusted_p]
-        start = [found.a.label, METRICS[found.metric] if mixed else None, contrast.verdict]
-        rows.append([*start, *figures, seeds_needed(result.mean, result.sd)])
+        verdict = contrast.verdict + ", on these images" * contrast.only_on_these_images
+        both = (found.with_images.mean, found.with_images.ci95) if found.with_images else (None, None)
+        start = [found.a.label, METRICS[found.metric] if mixed else None, verdict]
+        rows.append([*start, *figures, seeds_needed(result.mean, result.sd), *both])
     columns: dict[str, Kind] = {
         "Variant": "text", "Metric": "text", "Verdict": "text", "Pairs": "count", "Difference": "gain",
         "95% interval": "interval", "p": "p", "Holm p": "p", "Seeds needed": "count",
+        "Last epoch": "gain", "Over seeds and images": "interval",
     }  # fmt: skip
     caption = (
         f"{group.title}; {METRICS[group.metric]}. Variant minus baseline, paired by seed. The interval, p and the "
-        "seeds needed for 80% power are for one comparison alone; the verdict is Holm's, over all of them."
+        "seeds needed for 80% power cover seed noise, for one comparison alone; the verdict is Holm's, over all."
     )
+    if any(contrast.comparison.with_images for contrast in group.contrasts):
+        caption += (
+            " The last epoch's difference has a 95% interval that also covers the draw of the test images; "
+            "“on these images” marks a verdict that this draw could explain."
+        )
     if mixed:
         caption += " A variant whose edges were chosen on half B is compared on half A."
     return filled_table(f"{name}-contrasts", f"Against {group.baseline.label}", caption, columns, rows)
@@ -37,15 +45,15 @@ def contrast_table(group: Group, name: str) -> Table | None:
 def score_table(group: Group, name: str) -> Table | None:
     rows = [[arm.label, len(arm.runs), *(spread(arm, metric) for metric in SCORE_TITLES)] for arm in group.finished]
     columns: dict[str, Kind] = {"Variant": "text", "Seeds": "count", **dict.fromkeys(SCORE_TITLES.values(), "spread")}
-    caption = f"{group.title}. Accuracy in percent, mean ± SD over seeds. Best selects on the test set."
+    caption = f"{group.title}. Accuracy in percent, mean ± SD over seeds. {best_rule(group.arms)}"
     if any(arm.used_half_b for arm in group.finished):
         caption += " Only half A is held out for a variant whose edges were chosen on half B."
     return filled_table(f"{name}-scores", "Scores", caption, columns, rows)
 
 
 def gaps_from_best(arm: Arm, metric: str) -> list[float]:
-    """How far each run's best epoch lies above its `metric`."""
-    best = arm.by_seed("best")
+    """How far each run's best epoch lies above its `metric`, where the test set chose that epoch."""
+    best = arm.by_seed("best") if arm.selects_on_test else {}
     return [best[seed] - score for seed, score in arm.by_seed(metric).items() if seed in best]
 
 

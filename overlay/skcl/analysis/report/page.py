@@ -31,6 +31,7 @@ def as_markdown_page(parts: Sequence[Part]) -> str:
     for part in parts:
         paragraphs += [f"## {for_markdown(part.title)}", for_markdown(part.scope)]
         paragraphs.append("\n".join(f"- {for_markdown(finding)}" for finding in part.findings))
+        paragraphs += map(for_markdown, part.notes)
         for section in part.sections:
             paragraphs += [f"### {for_markdown(section.title)}", *map(for_markdown, section.notes)]
             for block in section.blocks:

@@ -3,34 +3,48 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from skcl.analysis.breakdown import Breakdown
 from skcl.analysis.groups import Group
-from skcl.analysis.output.plot import BAND, BLUE, GREY, INK, ORANGE, RED, Plot, plot, plot_label
+from skcl.analysis.output.plot import BAND, BLUE, GREEN, GREY, INK, ORANGE, RED, Plot, plot, plot_label
 from skcl.analysis.output.text import signed
 from skcl.analysis.published import METHOD_NAMES, PUBLISHED, published
-from skcl.analysis.report.figure_layout import MOST_PANELS, MOST_ROWS, WIDTH, panels, shortened
+from skcl.analysis.report.figure_layout import (
+    MOST_PANELS,
+    MOST_ROWS,
+    WIDTH,
+    band_mark,
+    legend,
+    line_mark,
+    mark,
+    open_mark,
+    panels,
+    shortened,
+)
 from skcl.analysis.report.forest_plot import Effect, draw_forest, draw_seeds, forest_height
 from skcl.analysis.report.paper_tables import is_official, paper_contrasts
-from skcl.analysis.results import Arm, Context, context_titles
+from skcl.analysis.results import RUN_FOLDERS, Arm, Context, context_titles
 from skcl.analysis.stats import mean_sd
 
 _OWN_METHODS = METHOD_NAMES | {"adapt": "SKCL\n+ adapt."}
-# The label, the reference, the changed variant, and whether it adds the graph or changes one.
+_ADDING, _RETRAINING, _CHANGING = "adding the graph", "training again", "changing the graph"
+_KINDS = {_ADDING: BLUE, _RETRAINING: GREEN, _CHANGING: INK}
+# The label, the reference, the changed variant, and the kind of change.
 _EFFECTS = (
-    ("SKCL − BCL", "bcl", "skcl", True),
-    ("Graph at weight 1 − ConCutMix", "concutmix", "skcl_full", True),
-    ("Graph at weight 0.5 − ConCutMix", "concutmix", "skcl_full05", True),
-    ("Same graph, trained again", "skcl", "edges_all", False),
-    ("Known edges only − all", "edges_all", "edges_redundant", False),
-    ("Unknown edges only − all", "edges_all", "edges_surprising", False),
-    ("Random edges − all", "edges_all", "edges_random", False),
-    ("Frequency weights − equal", "cutmixcombo_nowt", "cutmixcombo", False),
-    ("Adaptive − fixed graph", "skcl", "adapt", False),
-    ("Adaptive − fixed graph", "skcl_full", "skcl_adapt", False),
+    ("SKCL − BCL", "bcl", "skcl", _ADDING),
+    ("Graph at weight 1 − ConCutMix", "concutmix", "skcl_full", _ADDING),
+    ("Graph at weight 0.5 − ConCutMix", "concutmix", "skcl_full05", _ADDING),
+    ("Same graph, trained again", "skcl", "skcl_retrained", _RETRAINING),
+    ("Same graph, trained again", "skcl", "edges_all", _RETRAINING),
+    ("Known edges only − all", "edges_all", "edges_redundant", _CHANGING),
+    ("Unknown edges only − all", "edges_all", "edges_surprising", _CHANGING),
+    ("Random edges − all", "edges_all", "edges_random", _CHANGING),
+    ("Frequency weights − equal", "cutmixcombo_nowt", "cutmixcombo", _CHANGING),
+    ("Adaptive − fixed graph", "skcl", "adapt", _CHANGING),
+    ("Adaptive − fixed graph", "skcl_full", "skcl_adapt", _CHANGING),
 )
 
 
@@ -45,15 +59,13 @@ def figure1(groups: Sequence[Group]) -> Plot | None:
     def draw(figure: Figure) -> None:
         for axes, group in zip(panels(figure, [group.title for group in shown]), shown, strict=True):
             _draw_methods(axes, methods(group))
-        key = {"one seed": Line2D([], [], color=BLUE, marker="o", markerfacecolor="none", markersize=4.5, ls="")}
-        key["mean ± SD"] = Line2D([], [], color=BLUE, marker="o", ls="")
+        key: dict[str, Artist] = {"one seed": open_mark(BLUE), "mean ± SD": mark(BLUE, linestyle="-")}
         if any(published(group.context.dataset) for group in shown):
-            key["published"] = Line2D([], [], color=RED, marker="D", markersize=5, ls="")
-        figure.legend(list(key.values()), list(key), loc="outside lower center", ncols=3)
+            key["published"] = mark(RED, "D", markersize=5)
+        legend(figure, key)
 
-    caption = (
-        "Last-10 mean of each seed (open circles), mean ± SD (bars), and any published values (diamonds). "
-        "Numbers give measured minus published." + shortened(len(shown), len(found), "groups")
+    caption = "The last-10 mean. Any number beside a published value is measured minus published." + shortened(
+        len(shown), len(found), "groups"
     )
     inches = (WIDTH if len(shown) > 1 else WIDTH * 0.65, 0.3 + 3.0 * ((len(shown) + 1) // 2))
     return plot("figure1", "Figure 1: SKCL built on BCL", caption, inches, draw)
@@ -104,13 +116,15 @@ def figure2(groups: Sequence[Group]) -> Plot | None:
                 axes.sharex(other)
                 axes.autoscale(axis="x")
         rows[-1].set_xlabel("Best-epoch top-1 accuracy (%)")
+        key: dict[str, Artist] = {"one seed": open_mark(BLUE), "mean": mark(BLUE)}
+        if any(group.baseline in arms for group, arms in shown.items()):
+            key |= {"baseline": mark(INK), "its seeds' range": band_mark(BAND)}
+        legend(figure, key)
 
     total = sum(len(variants(group)) for group in found)
-    caption = (
-        "Filled markers: the mean over seeds. Open markers: single seeds. Band: the range of the baseline's seeds."
-    )
+    caption = "Each variant's best epoch, beside the baseline's."
     caption += shortened(sum(map(len, shown.values())), total, "variants")
-    return plot("figure2", "Figure 2: Variants on the official recipe", caption, (WIDTH, sum(heights)), draw)
+    return plot("figure2", "Figure 2: Variants on the official recipe", caption, (WIDTH, sum(heights) + 0.3), draw)
 
 
 def figure3(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> Plot | None:
@@ -136,7 +150,9 @@ def figure3(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> Plot | 
                     errors = [sd or 0 for sd in sds]
                     # A little apart, so that neither hides the other's bars.
                     places = [length + (-1 if method == "concutmix" else 1) * span / 80 for length in epochs]
-                    axes.errorbar(places, means, errors, fmt="o-", color=colours[method], capsize=3, label=label)
+                    axes.errorbar(
+                        places, means, errors, fmt="o-", color=colours[method], capsize=3, label=f"{label},\nmean ± SD"
+                    )
             _draw_published(axes, breakdown.context.dataset, colours)
             if len(lengths) <= 8:
                 axes.set_xticks(sorted(lengths))
@@ -164,13 +180,16 @@ def _draw_published(axes: Axes, dataset: str, colours: dict[str, str]) -> None:
 def figure4(groups: Sequence[Group]) -> Plot | None:
     titles = context_titles((group.context for group in groups), brief=True)
     effects, datasets = [], {}
-    for label, reference, changed, adds_graph in _EFFECTS:
+    for label, reference, changed, kind in _EFFECTS:
         for group, found in paper_contrasts(groups, reference, changed):
+            # The paper's `edges_all` is a second training. Ours repeats `skcl` bit for bit, and measures nothing.
+            if changed == "edges_all" and group.context.source == RUN_FOLDERS:
+                continue
             mean, error = found.estimate.mean, found.estimate.standard_error
-            bounds = None if error is None else (mean - error, mean + error)
+            bounds = (mean - error, mean + error) if error else None
             where = f"{plot_label(titles[group.context])}, {group.epochs} epochs"
             half = ", half A" if found.metric == "half_a" else ""
-            effects.append(Effect(f"{label}\n{where}{half}", mean, bounds, BLUE if adds_graph else INK))
+            effects.append(Effect(f"{label}\n{where}{half}", mean, bounds, _KINDS[kind]))
             datasets[group.context.dataset] = published(group.context.dataset)
     if not (measured := effects[:MOST_ROWS]):
         return None
@@ -188,16 +207,19 @@ def figure4(groups: Sequence[Group]) -> Plot | None:
         axes.use_sticky_edges = False
         axes.tick_params(axis="y", labelsize=8)
         axes.set_xlabel("Difference in top-1 accuracy (points), mean ± 1 SE")
-        kinds = {"published claim": (RED, "D"), "adding the graph": (BLUE, "o"), "changing the graph": (INK, "o")}
-        used = {name: kind for name, kind in kinds.items() if any(effect.colour == kind[0] for effect in shown)}
-        handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour, marker in used.values()]
-        figure.legend(handles, list(used), loc="outside upper right", ncols=3)
+        key: dict[str, Artist] = {"published claim": mark(RED, "D")} if claims else {}
+        used = {effect.colour for effect in measured}
+        key |= {f"{kind}, ± 1 SE": mark(colour, linestyle="-") for kind, colour in _KINDS.items() if colour in used}
+        key |= {"the paper's seed noise": band_mark(BAND, 0.6), "no difference": line_mark(GREY, linewidth=0.8)}
+        legend(figure, key)
 
     caption = (
         "Mean ± 1 SE of the difference, paired by seed: best epoch on the official recipe, otherwise the last-10 mean. "
         "The band marks ±1 point, which is the paper's figure for seed noise on CIFAR-100-LT."
     )
+    if any(effect.colour == _KINDS[_RETRAINING] for effect in measured):
+        caption += " Training the same graph again is the yardstick: a change no larger than that is noise."
     if len(measured) < len(effects):
         caption += f" There is room for the first {len(measured)} of {len(effects)} effects."
-    inches = (WIDTH, 1.0 + 0.36 * len(shown))
+    inches = (WIDTH, 1.3 + 0.36 * len(shown))
     return plot("figure4", "Figure 4: The graph, and interventions on it", caption, inches, draw)

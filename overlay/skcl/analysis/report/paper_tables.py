@@ -10,6 +10,7 @@ from skcl.analysis.output.table import Kind, Table, filled_table
 from skcl.analysis.published import METHOD_NAMES, published
 from skcl.analysis.results import METRICS, Arm, context_titles
 from skcl.analysis.stats import mean_sd
+from skcl.tables import column_key
 
 # The change, the reference, the changed variant, and the metric if it is not the paper's for that recipe.
 CHANGES = (
@@ -29,6 +30,22 @@ SCORE_TITLES = {
 
 def is_official(group: Group) -> bool:
     return group.context.recipe == "official"
+
+
+def is_papers_kind(group: Group) -> bool:
+    """Whether the published figures can stand beside it: they are of ResNet-32 from scratch, at imbalance 100."""
+    context = group.context
+    return column_key(context.backbone) in ("", "resnet32") and context.imbalance in ("", "100")
+
+
+def best_rule(arms: Sequence[Arm]) -> str:
+    """The sentence that a column of best epochs needs."""
+    on_test = [arm.selects_on_test for arm in arms if arm.runs]
+    if all(on_test):
+        return "Best selects on the test set."
+    return "Best is chosen on validation images" + (
+        " where a run has them, else on the test set." if any(on_test) else "."
+    )
 
 
 def spread(arm: Arm, metric: str) -> tuple[float, float | None] | None:
@@ -140,7 +157,14 @@ def per_seed_table(groups: Sequence[Group], official: bool) -> Table | None:
     chosen = [group for group in groups if is_official(group) == official]
     titles = context_titles((group.context for group in chosen), brief=True)
     rows = [
-        [run.name or None, arm.label, titles[group.context], arm.epochs, seed, *map(run.scores.get, SCORE_TITLES)]
+        [
+            run.name or None,
+            arm.label,
+            titles[group.context],
+            arm.epochs or None,
+            seed,
+            *map(run.scores.get, SCORE_TITLES),
+        ]
         for group in chosen
         for arm in group.arms
         for seed, run in sorted(arm.runs.items())
@@ -148,5 +172,6 @@ def per_seed_table(groups: Sequence[Group], official: bool) -> Table | None:
     columns: dict[str, Kind] = {"Run": "text", "Variant": "text", "Data": "text", "Epochs": "count", "Seed": "count"}
     columns |= dict.fromkeys(SCORE_TITLES.values(), "score")
     number, recipes = (6, "the official recipe") if official else (5, "every recipe but the official one")
-    caption = "Accuracy in percent. Best selects on the test set. Halves and groups are means over the last ten epochs."
+    best = best_rule([arm for group in chosen for arm in group.arms])
+    caption = f"Accuracy in percent. {best} Halves and groups are means over the last ten epochs."
     return filled_table(f"table{number}", f"Table {number}: Each run of {recipes}", caption, columns, rows)

@@ -1,0 +1,15 @@
+"""The options that say how to read a CSV file of results, which `compare` and `report` share."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from tyro.conf import UseAppendAction, arg
+
+from skcl.analysis.score_columns import parse_columns
+from skcl.analysis.score_table import TableOptions, Unit
+
+ColumnOption = Annotated[tuple[str, ...], UseAppendAction, arg(metavar="OURS=THEIRS")]
+
+
+def table_options(columns: Sequence[str], unit: Unit | None, needs_seed: bool = True) -> TableOptions:
+    return TableOptions(parse_columns(columns), unit, needs_seed)
