@@ -6,7 +6,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 # shellcheck source=scripts/environment.sh
 source "$ROOT/scripts/environment.sh"
 
-if ! "$ENVIRONMENT_PYTHON" -c 'import tyro' 2>/dev/null; then
+if ! "$ENVIRONMENT_PYTHON" -c 'import pydantic, tyro' 2>/dev/null; then
   fail "The requirements are not installed in $ENVIRONMENT. Run \`bash setup_upstream.sh\` first."
 fi
 case ${1:-} in

@@ -10,7 +10,14 @@ from tests.support import UPSTREAM
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that are marked long")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
     if not (UPSTREAM / "main.py").exists():
         skip = pytest.mark.skip(reason="needs upstream/: run `bash setup_upstream.sh` first")
         for item in items:

@@ -1,5 +1,6 @@
 """Test claims in long-tailed recognition at equal budget and beyond seed noise.
 
+`Method` is the interface for a method of your own, and `load` opens a trained run or an export.
 The two losses work in any training loop::
 
     from skcl import balanced_contrastive_loss, graph_prototype_loss
@@ -9,15 +10,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skcl.method.balanced_contrastive import balanced_contrastive_loss
-    from skcl.method.graph_prototype import graph_prototype_loss
+    from skcl.errors import UserError
+    from skcl.experiment.trained import load
+    from skcl.losses.balanced_contrastive import balanced_contrastive_loss
+    from skcl.losses.graph_prototype import graph_prototype_loss
+    from skcl.methods.base import Method
+    from skcl.methods.bcl import BCL
+    from skcl.methods.concutmix import ConCutMix
+    from skcl.methods.skcl import SKCL
+    from skcl.options import Options
 
 __version__ = "0.1.0"
-__all__ = ["balanced_contrastive_loss", "graph_prototype_loss"]
+__all__ = [
+    "BCL",
+    "SKCL",
+    "ConCutMix",
+    "Method",
+    "Options",
+    "UserError",
+    "balanced_contrastive_loss",
+    "graph_prototype_loss",
+    "load",
+]
 
 _HOMES = {
-    "balanced_contrastive_loss": "skcl.method.balanced_contrastive",
-    "graph_prototype_loss": "skcl.method.graph_prototype",
+    "BCL": "skcl.methods.bcl",
+    "SKCL": "skcl.methods.skcl",
+    "ConCutMix": "skcl.methods.concutmix",
+    "Method": "skcl.methods.base",
+    "Options": "skcl.options",
+    "UserError": "skcl.errors",
+    "balanced_contrastive_loss": "skcl.losses.balanced_contrastive",
+    "graph_prototype_loss": "skcl.losses.graph_prototype",
+    "load": "skcl.experiment.trained",
 }
 
 

@@ -12,6 +12,11 @@ def class_accuracies(labels: np.ndarray, predictions: np.ndarray, classes: int) 
     return np.divide(100 * correct, totals, out=np.full(classes, np.nan), where=totals > 0)
 
 
+def balanced_accuracy(labels: np.ndarray, predictions: np.ndarray, classes: int) -> float:
+    """The mean over the classes that have images."""
+    return float(np.nanmean(class_accuracies(labels, predictions, classes)))
+
+
 def score(
     labels: np.ndarray, predictions: np.ndarray, in_half_b: np.ndarray, class_counts: np.ndarray
 ) -> dict[str, float | None]:

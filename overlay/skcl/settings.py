@@ -1,84 +1,150 @@
-"""Every setting of a run, and how `--set KEY=VALUE` changes one."""
+"""Every setting of a run, declared once. The checks, `--set`, the budget comparison and the manual all come from here.
 
-import contextlib
+A setting's kind says what it means for a comparison. `budget` must be equal on both sides, `method` is what is
+compared, and `execution` changes only the rounding or the random streams.
+"""
+
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from fractions import Fraction
-from typing import Any, Literal, get_args, get_origin
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
-from skcl.errors import UserError, unknown
+from pydantic import Field
+
 from skcl.graph.neighbours import MemberSets
+from skcl.options import LARGEST, Options
+
+Kind = Literal["budget", "method", "execution"]
+MAX_SEED = LARGEST
+
+Count = Annotated[int, Field(ge=0, le=LARGEST)]
+Size = Annotated[int, Field(gt=0, le=LARGEST)]
+Weight = Annotated[float, Field(ge=0, le=LARGEST)]
+Positive = Annotated[float, Field(gt=0, le=LARGEST)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Norm = Literal["batch", "layer"]
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The defaults are ConCutMix on CIFAR-100-LT at imbalance 100. `docs/settings.md` explains each.
+class About:
+    """`part` names the methods that read the setting; an empty one is the engine's. A † marks a default of ours."""
+
+    kind: Kind
+    text: str
+    part: str = ""
+    native_only: bool = False
+
+
+def _budget(default: Any, text: str, native_only: bool = False) -> Any:
+    return _declare(default, About("budget", text, "", native_only))
+
+
+def _method(part: str, default: Any, text: str, native_only: bool = False) -> Any:
+    return _declare(default, About("method", text, part, native_only))
+
+
+def _execution(default: Any, text: str, native_only: bool = False) -> Any:
+    return _declare(default, About("execution", text, "", native_only))
+
+
+def _declare(default: Any, about: About) -> Any:
+    field = Field(default, description=about.text)
+    field.metadata.append(about)
+    return field
+
+
+class Settings(Options):
+    """The defaults are ConCutMix on CIFAR-100-LT at imbalance 100.
 
     A stored run that lacks a setting takes its default, so a new setting must default to the old behaviour.
     """
 
-    # Optimisation. Shares are of the run's epochs.
-    batch_size: int = 256
-    learning_rate: float = 0.15
-    momentum: float = 0.9
-    weight_decay: float = 5e-4
-    schedule: Literal["step", "cosine"] = "step"
-    drop_shares: tuple[float, ...] = (0.8, 0.9)
-    warmup_epochs: int = 5
-    warmup_share: float = 0.1
+    batch_size: Size = _budget(256, "Images a step. The last, short batch is kept")
+    learning_rate: Positive = _budget(0.15, "After the warm-up")
+    momentum: Share = _budget(0.9, "Of SGD")
+    weight_decay: Weight = _budget(5e-4, "On every parameter")
+    schedule: Literal["step", "cosine"] = _budget("step", "How the learning rate falls")
+    drop_shares: tuple[Share, ...] = _budget((0.8, 0.9), "The step schedule falls at these shares of the run †")
+    drop_divisor: Positive = _budget(10.0, "What each fall divides the rate by", True)
+    warmup_epochs: Count = _budget(5, "Linear, by the epoch († in `own`)")
+    warmup_share: Share = _budget(0.1, "The warm-up is at most this share of the run †")
 
-    # Data and views.
-    subset_seed: int = 10
-    views: Literal["cifar", "mild"] = "cifar"
-    cutout: int = 0
+    subset_seed: Count = _budget(10, "Which images a cut keeps († in `own`)")
+    subset_per_seed: bool = _budget(False, "Each seed draws its own cut, with `subset_seed` + seed", True)
+    views: Literal["cifar", "mild", "crop", "photo"] = _budget(
+        "cifar",
+        "The classifier's view: a padded crop, a flip and AutoAugment; a slight turn and zoom, for all views; "
+        "a padded crop and a flip; or a resized crop and a flip",
+        True,
+    )
+    cutout: Count = _budget(0, "Side of one black hole in the classifier's view, at 32 pixels († in `own`)", True)
 
-    # Model.
-    classifier: Literal["cosine", "linear"] = "cosine"
-    projection_dim: int = 128
-    prototype_norm: Literal["batch", "layer"] = "batch"
+    backbone_weights: Literal["random", "frozen", "finetune"] = _budget(
+        "random", "Trained from nothing; pretrained and left alone; or pretrained and trained", True
+    )
+    backbone_rate: Positive = _budget(1.0, "The backbone's learning rate, as a share of the others'", True)
+    input_size: Annotated[int, Field(ge=0, le=1024)] = _budget(
+        0, "The side to which images are resized in front of the backbone; 0 leaves them as they are", True
+    )
+    cached_views: Annotated[int, Field(ge=0, le=64)] = _budget(
+        3, "Augmented views of each image that are cached beside the plain one, with frozen weights", True
+    )
 
-    # BCL.
-    ce_weight: float = 2.0
-    logit_tau: float = 0.9
-    contrastive_weight: float = 0.6
-    temperature: float = 0.1
-    class_complement: bool = True
+    classifier: Literal["cosine", "linear"] = _method("", "cosine", "The last layer", True)
+    cosine_scale: Positive = _method("", 30.0, "What a cosine classifier multiplies its cosines by", True)
+    logit_tau: Weight = _method("adjustment", 0.9, "τ of logit adjustment, at both levels († in `own`)")
+    projection_dim: Size = _method("contrast", 128, "Of embeddings and prototypes")
+    temperature: Positive = _method("contrast", 0.1, "τ of the contrastive loss")
 
-    # CutMix and label correction.
-    cutmix_probability: float = 0.5
-    correction_share: float = 0.5
-    correction_topk: int = 30
-    correction_scale: float = 20 / 255
+    prototype_norm: Norm = _method("bcl", "batch", "In the prototype head", True)
+    ce_weight: Weight = _method("bcl", 2.0, "Of the cross-entropy († in `own`)")
+    contrastive_weight: Weight = _method("bcl", 0.6, "Of L_BCL, and of Eq. 1 †")
+    class_complement: bool = _method("bcl", True, "Prototypes are candidates in L_BCL", True)
 
-    # SKCL.
-    coarse_head: bool = False
-    coarse_weight: float = 0.5
-    coarse_prototype_norm: Literal["batch", "layer"] = "layer"
-    graph_weight: float = 0.0
-    graph_temperature: float = 0.2
-    neighbours: int = 2
-    member_sets: MemberSets = "joint"
-    neighbour_weights: Literal["equal", "frequency"] = "equal"
-    edges: Literal["all", "redundant", "surprising", "random"] = "all"
-    smoothing: float = 0.0
-    adaptive: bool = False
-    adaptive_start: int = 20
-    adaptive_every: int = 10
-    adaptive_momentum: float = 0.9
-    adaptive_mix: float = 0.5
+    cutmix_probability: Share = _method("cutmix", 0.5, "The share of batches that are mixed")
+    correction_share: Share = _method(
+        "cutmix", 0.5, "Label correction acts once the zero-based epoch exceeds this share of the run †"
+    )
+    correction_topk: Size = _method("cutmix", 30, "K of label correction")
+    correction_scale: Weight = _method("cutmix", 20 / 255, "ω; 0 turns label correction off. `20/255` is read")
 
-    # The user's own term.
-    extra_loss: str = ""
-    extra_weight: float = 1.0
+    coarse_head: bool = _method("skcl", False, "A second classifier, over the superclasses")
+    coarse_weight: Weight = _method("skcl", 0.5, "Of its cross-entropy")
+    coarse_prototype_norm: Norm = _method("skcl", "layer", "In its prototype head")
+    graph_weight: Weight = _method("skcl", 0.0, "w, of Eq. 1")
+    graph_temperature: Positive = _method("skcl", 0.2, "τ′, of Eq. 1")
+    neighbours: Size = _method("skcl", 2, "k, or all other nodes if there are fewer")
+    member_sets: MemberSets = _method("skcl", "joint", "Eq. 1's prototypes; `fine` needs no coarse head")
+    neighbour_weights: Literal["equal", "frequency"] = _method(
+        "skcl", "equal", "`frequency` weighs neighbour j of class i by n_j/(n_i+n_j) †"
+    )
+    edges: Literal["all", "redundant", "surprising", "random"] = _method(
+        "skcl", "all", "Which edges Eq. 1 keeps, by the confusions of a run without the graph", True
+    )
+    smoothing: Share = _method("skcl", 0.0, "The share of each label that moves to its neighbours")
+    adaptive: bool = _method("skcl", False, "Mix the graph with what the network has learned")
+    adaptive_start: Size = _method("skcl", 20, "Epochs before the first refresh")
+    adaptive_every: Size = _method("skcl", 10, "Epochs between refreshes")
+    adaptive_momentum: Share = _method("skcl", 0.9, "Of the running means, for each batch that holds the node †")
+    adaptive_mix: Share = _method("skcl", 0.5, "The learned similarities' share")
 
-    # Execution. These change the random streams or the rounding, so they are part of a run.
-    workers: int = 12
-    compile: Literal["auto", "true", "false"] = "auto"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    shuffle_graph: bool = _method("", False, "A control: the graph's classes are permuted, anew for each seed", True)
+    retraining: Count = _method("", 0, "Above 0, a control: the same seed with other weights and batches", True)
+    extra_loss: str = _method("", "", "A function of your own, added to the loss")
+    extra_weight: Weight = _method("", 1.0, "Of that term")
+
+    workers: Count = _execution(
+        12,
+        "Loader workers. In the official engine their number changes the random streams. The native engine uses "
+        "them for streamed images (up to 8 if not given), where their number changes nothing and is not stored",
+    )
+    compile: Literal["auto", "true", "false"] = _execution("auto", "`auto` compiles on a GPU only", True)
+    precision: Literal["auto", "fp32", "bf16"] = _execution(
+        "auto", "Of the backbone in training. `auto` is bf16 where the device has it in hardware", True
+    )
 
     @property
     def needs_graph(self) -> bool:
+        """Whether any of SKCL's terms is on."""
         return self.coarse_head or self.graph_weight > 0 or self.smoothing > 0
 
     def warmup(self, epochs: int) -> int:
@@ -86,88 +152,22 @@ class Settings:
         return min(self.warmup_epochs, _floor(self.warmup_share * epochs))
 
     def drops(self, epochs: int) -> list[int]:
-        """The zero-based epochs from which the step schedule is ten times lower."""
+        """The zero-based epochs from which the step schedule is lower."""
         return [round(share * epochs) for share in self.drop_shares]
 
     def correction_after(self, epochs: int) -> int:
         """Label correction acts in zero-based epochs greater than this."""
         return _floor(self.correction_share * epochs)
 
-    def changed(self, changes: Mapping[str, Any]) -> "Settings":
-        """A copy with `changes`, whose values may be text. Refuses unknown keys and values out of range."""
-        return replace(self, **{key: parse_setting(key, value) for key, value in changes.items()})
 
-
-_TYPES: dict[str, Any] = {field.name: field.type for field in fields(Settings)}
-_ABOVE_ZERO = {
-    "batch_size", "learning_rate", "projection_dim", "temperature", "correction_topk", "graph_temperature",
-    "neighbours", "adaptive_start", "adaptive_every",
-}  # fmt: skip
-_UP_TO_ONE = {
-    "momentum", "drop_shares", "warmup_share", "cutmix_probability", "correction_share", "smoothing",
-    "adaptive_momentum", "adaptive_mix",
-}  # fmt: skip
-_SWITCHES = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
+ABOUT = {
+    key: next(entry for entry in field.metadata if isinstance(entry, About))
+    for key, field in Settings.model_fields.items()
 }
-# The settings that have no effect on a run without a graph or a coarse head.
-GRAPH_SETTINGS = frozenset(
-    key
-    for key in _TYPES
-    if key.startswith(("coarse_", "graph_", "neighbour", "member_", "edges", "smoothing", "adaptive"))
-)
-MAX_SEED = 2**32 - 1
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """`KEY=VALUE` texts to checked values."""
-    changes = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise UserError(f"--set takes KEY=VALUE, such as graph_weight=0.25; got '{assignment}'.")
-        key = key.strip().lower().replace("-", "_")
-        changes[key] = parse_setting(key, value.strip())
-    return changes
-
-
-def parse_setting(key: str, value: Any) -> Any:
-    """`value`, or its text, as the type of the setting `key`."""
-    if key not in _TYPES:
-        raise unknown("setting", key, _TYPES)
-    kind = _TYPES[key]
-    if kind is str:
-        return str(value)
-    if kind is bool:
-        if str(value).lower() not in _SWITCHES:
-            raise UserError(f"{key} must be true or false; got '{value}'.")
-        return _SWITCHES[str(value).lower()]
-    if get_origin(kind) is Literal:
-        if str(value).lower() not in get_args(kind):
-            raise unknown(key, str(value), get_args(kind))
-        return str(value).lower()
-    if get_origin(kind) is tuple:
-        parts = value if isinstance(value, list | tuple) else str(value).strip("[]()").replace(",", " ").split()
-        return tuple(_number(key, part, float) for part in parts)
-    return _number(key, value, kind)
-
-
-def _number(key: str, value: Any, kind: type) -> int | float:
-    with contextlib.suppress(ValueError, ZeroDivisionError, OverflowError):
-        number = Fraction(str(value))
-        highest = 1 if key in _UP_TO_ONE else MAX_SEED
-        whole = kind is float or number.denominator == 1
-        if whole and 0 <= number <= highest and (number > 0 or key not in _ABOVE_ZERO):
-            return kind(number)
-    bounds = "above 0" if key in _ABOVE_ZERO else "from 0 to 1" if key in _UP_TO_ONE else "of 0 or more"
-    raise UserError(f"{key} must be a {'whole ' if kind is int else ''}number {bounds}; got '{value}'.")
+def settings_of_kind(kind: Kind) -> frozenset[str]:
+    return frozenset(key for key, about in ABOUT.items() if about.kind == kind)
 
 
 def _floor(value: float) -> int:

@@ -1,13 +1,13 @@
-"""Run folders with made-up figures, written without torch."""
+"""Run folders with made-up figures."""
 
 import json
 
 import numpy as np
 
-from skcl.recipes import RECIPES, VARIANTS
+from skcl.experiment.choices import choose
+from skcl.experiment.request import Request
 from skcl.runs.config import DataRecord, RunConfig, save_config
 from skcl.runs.folder import SCORES, RunFolder
-from skcl.settings import Settings
 
 COUNTS = {"ant": 300, "bee": 150, "cat": 60, "dog": 25, "elk": 10, "fox": 4}
 
@@ -16,8 +16,7 @@ def run_config(
     variant="bcl", seed=0, epochs=12, recipe="own", engine="native", name=None, changes=(), counts=COUNTS, **data
 ):
     """`data` overrides fields of the data record."""
-    row = next(row for row in VARIANTS if (row.recipe, row.name) == (recipe, variant))
-    settings = Settings().changed({**RECIPES[recipe], **row.changes, **dict(changes)})
+    settings = choose(Request("native", variant, epochs, recipe)).early.changed(dict(changes))
     record = {
         "name": data.pop("dataset", "toy"),
         "family": None,

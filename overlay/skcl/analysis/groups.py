@@ -10,7 +10,7 @@ from skcl.analysis.comparison import Comparison, paired
 from skcl.analysis.results import Arm, Context, Problem, context_titles
 from skcl.analysis.stats import ALPHA, holm
 from skcl.errors import listing
-from skcl.recipes import VARIANTS
+from skcl.methods.variants import VARIANTS
 
 # A recipe's first variant is its baseline.
 _BASELINES = {row.recipe: row.name for row in reversed(VARIANTS)}

@@ -11,7 +11,8 @@ from skcl.analysis.results import METRICS, Arm, Context, Problem, Results, Run, 
 from skcl.analysis.score_columns import BUDGET_COLUMNS, COLUMNS, find_columns
 from skcl.data.loading import BENCHMARKS
 from skcl.errors import UserError, listing
-from skcl.recipes import ENGINES, RECIPES, VARIANTS
+from skcl.methods.variants import VARIANTS
+from skcl.recipes import ENGINES, RECIPES
 from skcl.tables import column_key, read_rows, whole_number
 
 Unit = Literal["percent", "fraction"]

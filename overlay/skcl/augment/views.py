@@ -5,6 +5,7 @@ import numpy as np
 from skcl.augment import colour, geometry
 from skcl.augment.autoaugment import draw_autoaugment
 from skcl.augment.program import Step
+from skcl.settings import Settings
 
 # Lengths are given for images of this side, and scale with it.
 REFERENCE_SIZE = 32
@@ -12,11 +13,24 @@ PADDING = 4
 _CROP_ATTEMPTS = 10
 
 
-def classifier_view(generator: np.random.Generator, count: int, size: int, cutout: int) -> list[Step]:
-    """Crop, flip and AutoAugment; then one black hole of side `cutout`, unless that is 0."""
-    reach = round(PADDING * size / REFERENCE_SIZE)
-    placement = np.column_stack([generator.integers(-reach, reach + 1, (count, 2)), generator.integers(2, size=count)])
-    program = [Step(geometry.padded_crop, placement), *draw_autoaugment(generator, count)]
+def draw_view(view: str, settings: Settings, generator: np.random.Generator, count: int, size: int) -> list[Step]:
+    """A method's `classifier`, `contrastive` or `plain` view, as the recipe's settings make it."""
+    if view == "plain":
+        return []
+    if settings.views == "mild":
+        return mild_view(generator, count)
+    if view == "contrastive":
+        return contrastive_view(generator, count, size)
+    return classifier_view(generator, count, size, settings.cutout, settings.views)
+
+
+def classifier_view(
+    generator: np.random.Generator, count: int, size: int, cutout: int, kind: str = "cifar"
+) -> list[Step]:
+    """A crop and a flip, with AutoAugment if the `kind` is `cifar`; then a black hole of side `cutout`, unless 0."""
+    program = [(_resized_crop if kind == "photo" else _padded_crop)(generator, count, size)]
+    if kind == "cifar":
+        program += draw_autoaugment(generator, count)
     if cutout:
         program.append(
             Step(geometry.cutout, draw_boxes(generator, np.full(count, cutout * size // REFERENCE_SIZE), size))
@@ -26,8 +40,7 @@ def classifier_view(generator: np.random.Generator, count: int, size: int, cutou
 
 def contrastive_view(generator: np.random.Generator, count: int, size: int) -> list[Step]:
     """A resized crop and a flip; colour jitter with probability 0.8, greyscale with 0.2 and a blur with 0.5."""
-    crops = np.column_stack([_draw_crops(generator, count, size), generator.integers(2, size=count)])
-    program = [Step(geometry.resized_crop, crops)]
+    program = [_resized_crop(generator, count, size)]
 
     jittered = generator.random(count) < 0.8
     operations = (colour.brightness, colour.contrast, colour.saturation, colour.hue)
@@ -51,6 +64,17 @@ def draw_boxes(generator: np.random.Generator, sides: np.ndarray, size: int) -> 
     centres = generator.integers(size, size=(len(sides), 2))
     half = (sides // 2)[:, None]
     return np.hstack([centres - half, centres + half]).clip(0, size)
+
+
+def _padded_crop(generator: np.random.Generator, count: int, size: int) -> Step:
+    reach = round(PADDING * size / REFERENCE_SIZE)
+    shifts = generator.integers(-reach, reach + 1, (count, 2))
+    return Step(geometry.padded_crop, np.column_stack([shifts, generator.integers(2, size=count)]))
+
+
+def _resized_crop(generator: np.random.Generator, count: int, size: int) -> Step:
+    crops = _draw_crops(generator, count, size)
+    return Step(geometry.resized_crop, np.column_stack([crops, generator.integers(2, size=count)]))
 
 
 def _draw_crops(generator: np.random.Generator, count: int, size: int) -> np.ndarray:

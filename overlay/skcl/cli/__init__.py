@@ -22,6 +22,7 @@ COMMANDS = {
     "report": "Write a page of findings, tables and figures",
     "redundancy": "Measure how much of a graph a model already knows",
     "predict": "Classify images with a trained run",
+    "export": "Write a run's model as safetensors, to take away",
 }
 
 

@@ -1,8 +1,9 @@
 """The options that say how data are read. Each command adds the source itself, as --data or as FOLDER."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from tyro.conf import arg
 
@@ -30,6 +31,10 @@ class ClassOptions:
         """Every option here is the field of `DataSpec` that has its name."""
         given = {field.name: getattr(self, field.name) for field in fields(self) if field.name in _OPTIONS}
         return DataSpec(str(source), subset_seed=subset_seed, **given)
+
+    def given(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of `names` that are not at their defaults."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) != getattr(DataSpec, name)}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from tyro.conf import arg
 from skcl.cli import compare
 from skcl.cli.console import say
 from skcl.cli.options import RunOptions
-from skcl.training.experiment import prepare
 
 
 def run(
@@ -26,13 +25,13 @@ def run(
         device: The first GPU, if there is one.
     """
     from skcl.cli.training import train_seeds
-    from skcl.native.trainer import train
+    from skcl.engines import ready
 
     options = RunOptions(seeds=seeds, data="digits-lt", out=out, device=device)
     groups = []
     for variant in ("bcl", "skcl"):
-        experiment = prepare(options.request("native", variant, epochs, "demo"))
-        train_seeds(experiment, options, train)
+        experiment = ready(options.request("native", variant, epochs, "demo"))
+        train_seeds(experiment, options)
         groups.append(experiment.folder(seeds[0]).path.parent)
         say()
     compare.run(f"skcl@{epochs}", f"bcl@{epochs}", tuple(groups), metric="balanced")

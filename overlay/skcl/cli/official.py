@@ -1,11 +1,18 @@
 """`run_official.sh`."""
 
-from typing import Annotated
+import shlex
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated
 
-from tyro.conf import arg
+from tyro.conf import FlagCreatePairsOff, arg
 
+from skcl.cli.console import print_table, say
 from skcl.cli.options import RunOptions
-from skcl.training.experiment import prepare
+from skcl.data.spec import option
+from skcl.settings import ABOUT
+
+if TYPE_CHECKING:
+    from skcl.experiment.experiment import Experiment
 
 
 def run(
@@ -13,6 +20,7 @@ def run(
     epochs: Annotated[int, arg(metavar="EPOCHS")],
     /,
     options: Annotated[RunOptions, arg(name="")],
+    dry_run: FlagCreatePairsOff[bool] = False,
 ) -> None:
     """Train on the patched ConCutMix code. Running it again resumes.
 
@@ -21,12 +29,40 @@ def run(
     Args:
         variant: concutmix, skcl_full, skcl_full05, skcl_coarse, skcl_fine, skcl_adapt, skcl_ls or skcl_all.
         epochs: The length of the schedule.
+        dry_run: Print the resolved settings and upstream's exact command. Nothing is trained or downloaded.
     """
     from skcl.cli.training import train_seeds
-    from skcl.official.launcher import project_dir, train, with_upstream
-    from skcl.patchset.checkout import own_edits
+    from skcl.data.outline import outline_or_dataset
+    from skcl.engines import ready
 
     request = options.request("official", variant, epochs)
-    # Before the data, so that a missing set-up does not cost a download.
-    own_edits(project_dir())
-    train_seeds(with_upstream(prepare(request)), options, train)
+    if dry_run:
+        _show(ready(request, outline_or_dataset), options)
+    else:
+        experiment = ready(request)
+        advice = f"The native engine trains the same variant several times faster: {_native(experiment, options)}"
+        train_seeds(experiment, options, on_cpu=advice)
+
+
+def _show(experiment: "Experiment", options: RunOptions) -> None:
+    from skcl.official.launcher import expanded_command, project_dir, upstream_command
+
+    say(f"{experiment.name}, {experiment.epochs} epochs on {experiment.dataset.name}. Nothing is trained.\n")
+    values = {key: value for key, value in vars(experiment.settings).items() if not ABOUT[key].native_only}
+    rows = ([key, str(value).lower(), "changed" * (key in experiment.changes)] for key, value in values.items())
+    print_table(["setting", "value", ""], rows, text_columns=3)
+    for seed in dict.fromkeys(options.seeds):
+        command = upstream_command(experiment, seed, experiment.last_epoch(options.stop_after))
+        say(f"\nseed {seed}, in {project_dir() / 'upstream' / 'run_files'}:\n  {shlex.join(['bash', *command])}")
+        say(f"which runs (of an option that is repeated, the last counts):\n  {shlex.join(expanded_command(command))}")
+
+
+def _native(experiment: "Experiment", options: RunOptions) -> str:
+    """The command that trains the same runs on the native engine."""
+    words = ["skcl", "train", experiment.variant, "--recipe", "official", "--epochs", str(experiment.epochs)]
+    usual = RunOptions()
+    for key, value in vars(options).items():
+        if value != getattr(usual, key):
+            values = chain(*value) if key == "set" else value if isinstance(value, tuple) else [value]
+            words += [option(key), *map(str, values)]
+    return shlex.join(words)

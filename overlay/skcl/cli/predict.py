@@ -18,16 +18,22 @@ def run(
     run: Annotated[Path, arg(metavar="RUN")],
     images: Annotated[tuple[Path, ...], arg(metavar="IMAGE_OR_FOLDER...")],
     /,
+    top: Annotated[int, arg(metavar="K")] = 1,
+    method: Annotated[str | None, arg(metavar="FILE.py:CLASS")] = None,
     device: Annotated[str | None, arg(metavar="cpu|cuda|cuda:N")] = None,
 ) -> None:
     """Classify images with a run's latest weights. Prints CSV: path, prediction, confidence.
 
     Args:
-        run: A run's folder, of either engine.
+        run: A run's folder, of either engine, or an export.
         images: Image files, and folders to search at any depth.
+        top: How many classes to give for each image. The second is in prediction_2 and confidence_2, and so on.
+        method: Your own method's file, if it gives the run's scores.
         device: The first GPU, if there is one.
     """
     folder = find_one_run(run)
+    if top < 1:
+        raise UserError(f"--top must be 1 or more; got {top}.")
     if missing := [path for path in images if not path.exists()]:
         raise UserError(f"No such image or folder: {listing(missing)}.")
     strays: Counter[str] = Counter()
@@ -36,14 +42,19 @@ def run(
         raise UserError(f"No image to classify. Name files or folders that hold some ({', '.join(SUFFIXES)}).")
     if strays:
         print(describe_strays(strays), file=sys.stderr)
-    if (done := len(folder.metrics())) < (epochs := folder.config().epochs):
-        print(f"The run is unfinished: these are its weights after epoch {done} of {epochs}.", file=sys.stderr)
 
-    from skcl.training.devices import choose_device
-    from skcl.training.prediction import predict_files
+    from skcl.experiment.devices import choose_device
+    from skcl.experiment.prediction import predict_files
+    from skcl.experiment.trained import load
 
+    model = load(folder.path, method)
+    if model.epoch < (epochs := model.config.rows):
+        print(f"The run is unfinished: these are its weights after epoch {model.epoch} of {epochs}.", file=sys.stderr)
     # All of them first, so that a broken image never leaves a table that looks complete.
-    rows = list(predict_files(folder, paths, choose_device(device)))
+    rows = list(predict_files(model, paths, top, choose_device(device)))
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["path", "prediction", "confidence"])
-    writer.writerows([for_spreadsheet(str(path)), for_spreadsheet(name), f"{share:.4f}"] for path, name, share in rows)
+    ranks = ["", *(f"_{rank}" for rank in range(2, len(rows[0]) + 1))]
+    writer.writerow(["path", *(f"{column}{rank}" for rank in ranks for column in ("prediction", "confidence"))])
+    for path, classes in zip(paths, rows, strict=True):
+        cells = (cell for name, share in classes for cell in (for_spreadsheet(name), f"{share:.4f}"))
+        writer.writerow([for_spreadsheet(str(path)), *cells])

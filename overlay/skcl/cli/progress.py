@@ -8,8 +8,8 @@ from typing import Self
 from rich.progress import BarColumn, Progress, TextColumn
 
 from skcl.cli.console import console, duration, say
+from skcl.experiment.engine import Listener
 from skcl.runs.folder import Metrics
-from skcl.training.listener import Listener
 
 SECONDS_BETWEEN_LINES = 60
 _EPOCHS_TIMED = 5
@@ -20,7 +20,8 @@ class ProgressDisplay(Listener):
 
     def __init__(self, epochs_to_train: int) -> None:
         self.epochs_left = epochs_to_train
-        self.label = ""
+        self.label = self.work = ""
+        self.work_began = (0.0, 0)
         self.epochs_done = self.last_epoch = self.steps_done = self.steps_per_epoch = 0
         self.durations: deque[float] = deque(maxlen=_EPOCHS_TIMED)
         self.epoch_began = self.first_step = self.last_line = time.monotonic()
@@ -42,6 +43,15 @@ class ProgressDisplay(Listener):
     def note(self, text: str) -> None:
         say(text)
 
+    def working(self, label: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if label != self.work:
+            self.work, self.work_began, self.last_line = label, (now, done), now
+            say(f"Computing {label}: {total:,}, once for all seeds and variants")
+        began, done_then = self.work_began
+        left = f"  {duration((now - began) / (done - done_then) * (total - done))} left" if done > done_then else ""
+        self._show(f"{label}  {done:,}/{total:,}{left}", done, total)
+
     def started(self, label: str, epochs_done: int, last_epoch: int, steps_per_epoch: int) -> None:
         self.label, self.epochs_done, self.last_epoch = label, epochs_done, last_epoch
         self.steps_done, self.steps_per_epoch = 0, steps_per_epoch
@@ -55,11 +65,7 @@ class ProgressDisplay(Listener):
         self.steps_done = steps_done
         text = f"{self.label}  epoch {self.epochs_done + 1}/{self.last_epoch}  step {steps_done}/{self.steps_per_epoch}"
         text += ("" if loss is None else f"  loss {loss:.3f}") + self._time_left()
-        done = self.epochs_done + steps_done / self.steps_per_epoch
-        self.bar.update(self.task, description=text, completed=done, total=self.last_epoch)
-        if self.bar.disable and now - self.last_line >= SECONDS_BETWEEN_LINES:
-            self.last_line = now
-            say(text)
+        self._show(text, self.epochs_done + steps_done / self.steps_per_epoch, self.last_epoch)
 
     def epoch(self, metrics: Metrics) -> None:
         now = time.monotonic()
@@ -68,11 +74,18 @@ class ProgressDisplay(Listener):
         self.epochs_done, self.steps_done = metrics["epoch"], 0
         self.epochs_left -= 1
         changed = f"  edges changed {metrics['edges_changed']:.0f}%" if "edges_changed" in metrics else ""
+        validation = f"  validation {metrics['validation']:.2f}" if "validation" in metrics else ""
         say(
             f"{self.label}  epoch {self.epochs_done}/{self.last_epoch}  loss {metrics['loss']:.3f}  "
-            f"top-1 {metrics['top1']:.2f}  balanced {metrics['balanced']:.2f}{changed}  "
+            f"top-1 {metrics['top1']:.2f}  balanced {metrics['balanced']:.2f}{validation}{changed}  "
             f"{metrics['seconds']:.1f} s{self._time_left()}"
         )
+
+    def _show(self, text: str, done: float, total: int) -> None:
+        self.bar.update(self.task, description=text, completed=done, total=total)
+        if self.bar.disable and (now := time.monotonic()) - self.last_line >= SECONDS_BETWEEN_LINES:
+            self.last_line = now
+            say(text)
 
     def _time_left(self) -> str:
         if self.durations:

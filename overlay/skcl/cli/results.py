@@ -5,8 +5,8 @@ from statistics import fmean, stdev
 
 from skcl.analysis.paper import paper_runs_like
 from skcl.cli.console import print_table, say
+from skcl.experiment.experiment import Experiment
 from skcl.runs.summary import summarise
-from skcl.training.experiment import Experiment
 
 COLUMNS = {
     "best": "best*",
@@ -38,16 +38,18 @@ def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
 
     say(f"\n{experiment.name}@{experiment.epochs} on {experiment.dataset.name}, accuracy in percent")
     print_table(["", "epochs", "best at", *COLUMNS.values()], rows)
-    say("* Top-1 at the best epoch, which selects on the test set.")
-    say("† Half A at the epoch that is best on half B. The other columns are means over the last ten epochs.")
-    if experiment.settings.edges != "all":
+    if validated := config.data.validation_images > 0:
+        say("*† Top-1, and half A, at the epoch that is best on the validation images.")
+        say("The other columns are means over the last ten epochs.")
+    else:
+        say("* Top-1 at the best epoch, which selects on the test set.")
+        say("† Half A at the epoch that is best on half B. The other columns are means over the last ten epochs.")
+    if experiment.settings.edges != "all" and not validated:
         say("These edges were chosen with half B, so judge this variant on half A only.")
     if paper:
         say(f"paper: the study's own {len(paper)} seeds, with its own descriptions and test halves.")
-    if min(lengths) < experiment.epochs:
-        say(
-            f"Paused before epoch {experiment.epochs}, so these are not final. Run again without --stop-after to go on."
-        )
+    if min(lengths) < config.rows:
+        say(f"Paused before epoch {config.rows}, so these are not final. Run again without --stop-after to go on.")
     if len(lengths) > 1:
         say("No mean, because the seeds have trained for different numbers of epochs.")
     if config.data.is_benchmark_lookalike:

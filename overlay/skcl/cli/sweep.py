@@ -1,33 +1,38 @@
 """`skcl sweep`."""
 
-import signal
-import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
 from tyro.conf import FlagCreatePairsOff, UseAppendAction, arg
 
 from skcl.cli.console import say
-from skcl.cli.sweep_views import SweepDisplay, print_heading, print_runs, print_status, totals
+from skcl.cli.data_options import DataOptions
+from skcl.cli.sweep_views import print_heading, print_runs, print_status, see_through, totals
 from skcl.errors import RunFailed, UserError
-from skcl.settings import parse_assignments
+from skcl.options import split_assignments
 from skcl.sweep.job import status_of
 from skcl.sweep.local import LocalExecutor, choose_slots
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import Plan, plan_study
-from skcl.sweep.scheduler import Executor, run_jobs
-from skcl.sweep.study import find_study
+from skcl.sweep.scheduler import Executor
+from skcl.sweep.study import READING, find_study
 
 
 @dataclass(frozen=True)
-class StudyOptions:
+class StudyOptions(DataOptions):
     """These replace what the study says, for all of its runs."""
 
     data: Annotated[list[list[str]], UseAppendAction, arg(metavar="[NAME=]FOLDER")] = field(default_factory=list)
     """Your own copy of the study's data, or of its data set NAME."""
-    imbalance: Annotated[float | None, arg(metavar="RATIO")] = None
-    """Cut the training set to this ratio. A folder is not cut without it."""
+    method: Annotated[list[list[str]], UseAppendAction, arg(metavar="FILE.py:CLASS")] = field(default_factory=list)
+    """Your own methods, or other variants, to train beside the study's."""
+    epochs: Annotated[int | None, arg(metavar="N")] = None
+    """The length of every schedule."""
+    recipe: Annotated[str | None, arg(metavar="RECIPE")] = None
+    """As in `skcl train`. The frozen and finetune recipes bring their usual length."""
+    backbone: Annotated[str | None, arg(metavar="NAME|FOLDER|RUN")] = None
+    """As in `skcl train`. Without --recipe, it is frozen."""
     graph: Annotated[str | None, arg(metavar="FILE")] = None
     """A graph from `skcl graph`."""
     seeds: tuple[int, ...] = ()
@@ -37,14 +42,26 @@ class StudyOptions:
     batch_size: Annotated[int | None, arg(metavar="B")] = None
     """Short for --set batch_size=B."""
     set: Annotated[list[list[str]], UseAppendAction, arg(metavar="KEY=VALUE")] = field(default_factory=list)
-    """Change any setting in docs/settings.md."""
+    """Change any setting in docs/settings.md, or a method's option, in the variants that read it."""
 
     def overrides(self) -> Overrides:
-        changes = parse_assignments(assignment for group in self.set for assignment in group)
+        changes: dict[str, object] = {}
+        changes |= split_assignments(assignment for group in self.set for assignment in group)
         if self.batch_size is not None:
             changes["batch_size"] = self.batch_size
-        data = [entry for group in self.data for entry in group]
-        return Overrides(data, self.seeds, self.imbalance, self.engine, self.graph, changes)
+        return Overrides(
+            data=[entry for group in self.data for entry in group],
+            seeds=self.seeds,
+            imbalance=self.imbalance,
+            engine=self.engine,
+            graph=self.graph,
+            changes=changes,
+            epochs=self.epochs,
+            recipe=self.recipe,
+            backbone=self.backbone,
+            methods=[entry for group in self.method for entry in group],
+            reading=self.given(READING),
+        )
 
 
 @dataclass(frozen=True)
@@ -58,7 +75,9 @@ class SlurmOptions:
     time: Annotated[str | None, arg(metavar="MINUTES|H:MM:SS")] = None
     """The limit of one job; 120 minutes if not given. A run that needs longer is requeued."""
     gpus: Annotated[str | None, arg(metavar="[TYPE:]N")] = None
-    """1 if not given; 0 trains on the CPU."""
+    """One for each process if not given; 0 trains on the CPU."""
+    processes: Annotated[int | None, arg(metavar="N")] = None
+    """How many share each run's batches, on one node; 1 if not given."""
     cpus: Annotated[int | None, arg(metavar="N")] = None
     """The cluster's default if not given."""
     sbatch: Annotated[list[list[str]], UseAppendAction, arg(metavar="KEY=VALUE")] = field(default_factory=list)
@@ -81,8 +100,8 @@ def run(
     """Train every run of a study, and write its report. Running it again does only what is missing.
 
     Args:
-        study: A TOML file (see docs/sweeps.md), or one of paper, official-200, official-300, own-framework and
-            fresh-seeds.
+        study: A TOML file (see docs/sweeps.md), or one of paper, official-200, official-300, own-framework,
+            ablations, fresh-seeds and baselines.
         executor: A queue on this machine, or job arrays on Slurm.
         dry_run: List the runs and what is already done. Nothing is trained, written or downloaded.
         status: Show what is done, running, failed and waiting.
@@ -118,37 +137,19 @@ def _slurm_executor(options: SlurmOptions, devices: tuple[str, ...], runs_per_de
         raise UserError("Slurm chooses each run's GPU. Drop --device and --runs-per-device, and use --gpus.")
     pairs = (entry.partition("=") for group in options.sbatch for entry in group)
     resources = Resources(
-        time=options.time or Resources.time,
-        gpus="0" if devices == ("cpu",) else options.gpus or Resources.gpus,
+        time=options.time,
+        gpus="0" if devices == ("cpu",) else options.gpus,
         partition=options.partition,
         account=options.account,
         cpus=options.cpus,
         others={key.replace("_", "-"): value if equals else True for key, equals, value in pairs},
+        processes=1 if options.processes is None else options.processes,
     )
     return SlurmExecutor(resources, out)
 
 
 def _sweep(plan: Plan, executor: Executor) -> None:
-    statuses = [status_of(job) for job in plan.jobs]
-    print_heading(plan)
-    say(totals(statuses))
-    # As an exception, so that the executor stops its runs on the way out.
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        failures = run_jobs(plan.jobs, executor, SweepDisplay(statuses))
-    finally:
-        signal.signal(signal.SIGTERM, before)
-
-    # From memory, because a full disk keeps a failure out of its folder.
-    statuses = [
-        replace(status, state="failed", failure=failures[status.job.folder])
-        if status.job.folder in failures
-        else status
-        for status in map(status_of, plan.jobs)
-    ]
-    say()
-    print_status(statuses)
-    say(totals(statuses) + "\n")
+    failures = see_through(plan, executor)
     _report(plan, tolerant=bool(failures))
     if failures:
         raise RunFailed(

@@ -1,26 +1,53 @@
 """What `skcl sweep` prints."""
 
+import signal
+import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
 
 from skcl.cli.console import duration, print_table, say
 from skcl.cli.progress import SECONDS_BETWEEN_LINES
+from skcl.runs.folder import RunFolder
 from skcl.runs.summary import summarise
 from skcl.sweep.attempt import Outcome
 from skcl.sweep.job import Job, State, Status, epochs_done, status_of
 from skcl.sweep.plan import Plan
-from skcl.sweep.scheduler import Watcher
+from skcl.sweep.scheduler import Executor, Watcher, run_jobs
 
-STATES: tuple[State, ...] = get_args(State)
+
+def see_through(plan: Plan, executor: Executor) -> dict[RunFolder, str]:
+    """Train what is missing, with its progress, and return why each run that failed did so."""
+    statuses = [status_of(job) for job in plan.jobs]
+    print_heading(plan)
+    say(totals(statuses))
+    # As an exception, so that the executor stops its runs on the way out.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        failures = run_jobs(plan.jobs, executor, SweepDisplay(statuses))
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+    # From memory, because a full disk keeps a failure out of its folder.
+    statuses = [
+        replace(status, state="failed", failure=failures[status.job.folder])
+        if status.job.folder in failures and status.state != "damaged"
+        else status
+        for status in map(status_of, plan.jobs)
+    ]
+    say()
+    print_status(statuses)
+    say(totals(statuses) + "\n")
+    return failures
 
 
 def print_heading(plan: Plan) -> None:
     say(plan.study.name + (f": {plan.study.description}" if plan.study.description else ""))
     for note in plan.notes:
         say(note)
-    if paused := [job.last for job in plan.jobs if job.last < job.request.epochs]:
+    if paused := [job.last for job in plan.jobs if job.paused]:
         say(f"Runs pause after epoch {paused[0]}, and count as done there. Without --stop-after they go on.")
 
 
@@ -37,26 +64,31 @@ def print_runs(statuses: Sequence[Status]) -> None:
 
 
 def print_status(statuses: Sequence[Status]) -> None:
-    """One row a variant, and then each run that is running or has failed."""
+    """One row a variant, and then each run that is running, has failed or is damaged."""
     groups = defaultdict(list)
     for status in statuses:
         groups[status.job.label.rpartition("/")[0]].append(status.state)
-    rows = ([name, *(str(states.count(state) or "") for state in STATES)] for name, states in groups.items())
-    print_table(["", *STATES], rows)
+    shown = _states_shown(statuses)
+    rows = ([name, *(str(states.count(state) or "") for state in shown)] for name, states in groups.items())
+    print_table(["", *shown], rows)
     for status in statuses:
         if status.state == "running":
             say(f"running  {status.job.label}: {status.epochs_done} of {status.job.last} epochs")
-        elif status.state == "failed":
-            say(f"failed   {status.job.label}: {status.failure}")
+        elif status.failure:
+            say(f"{status.state:<9}{status.job.label}: {status.failure}")
 
 
 def totals(statuses: Sequence[Status]) -> str:
     counts = Counter(status.state for status in statuses)
     epochs = sum(status.job.last for status in statuses)
     left = epochs - sum(status.epochs_done for status in statuses)
-    states = ", ".join(f"{counts[state]} {state}" for state in STATES)
+    states = ", ".join(f"{counts[state]} {state}" for state in _states_shown(statuses))
     runs = "1 run" if len(statuses) == 1 else f"{len(statuses):,} runs"
     return f"{runs}, {epochs:,} epochs: {states}; {left:,} epochs to train"
+
+
+def _states_shown(statuses: Sequence[Status]) -> list[State]:
+    return [state for state in get_args(State) if state != "damaged" or any(one.state == state for one in statuses)]
 
 
 class SweepDisplay(Watcher):

@@ -5,27 +5,26 @@ from typing import Annotated
 from tyro.conf import arg
 
 from skcl.cli.options import RunOptions
-from skcl.training.experiment import prepare
 
 
 def run(
-    variant: Annotated[str, arg(metavar="VARIANT")],
+    variant: Annotated[str, arg(metavar="VARIANT|FILE.py:CLASS")],
     /,
-    epochs: Annotated[int, arg(metavar="N")],
     options: Annotated[RunOptions, arg(name="")],
-    recipe: Annotated[str | None, arg(metavar="own|official|demo")] = None,
+    epochs: Annotated[int | None, arg(metavar="N")] = None,
+    recipe: Annotated[str | None, arg(metavar="RECIPE")] = None,
+    backbone: Annotated[str | None, arg(metavar="NAME|FOLDER|RUN")] = None,
 ) -> None:
     """Train on the native engine. Running it again resumes.
 
     Args:
-        variant: One of those that `skcl variants` lists.
-        epochs: The length of the schedule.
-        recipe: Needed only for concutmix, which both own and official have.
+        variant: One of those that `skcl variants` lists, or a method of your own.
+        epochs: The length of the schedule. The frozen and finetune recipes have a usual one.
+        recipe: official, own, classic, frozen, finetune, large or demo. The variant's own if not given, or frozen
+            with --backbone.
+        backbone: A timm or Hugging Face model, a folder that holds one, or a trained run.
     """
-    experiment = prepare(options.request("native", variant, epochs, recipe))
-
     from skcl.cli.training import train_seeds
-    from skcl.native.edges import baseline_of
-    from skcl.native.trainer import train
+    from skcl.engines import ready
 
-    train_seeds(experiment, options, train, baseline_of(experiment))
+    train_seeds(ready(options.request("native", variant, epochs, recipe, backbone)), options)

@@ -4,20 +4,23 @@ from collections.abc import Mapping
 from typing import Any
 
 from skcl.cli.console import print_table, say
-from skcl.recipes import RECIPES, VARIANTS
+from skcl.methods.variants import VARIANTS
+from skcl.recipes import RECIPES
 
 
 def run() -> None:
-    """List the variants, and the settings that each changes."""
-    for recipe, changes in RECIPES.items():
-        say(f"Recipe {recipe}: {_assignments(changes) or 'the default settings'}")
+    """List the recipes and the variants, and the settings that each changes."""
+    for name, recipe in RECIPES.items():
+        say(f"Recipe {name}, {recipe.meaning}: {_assignments(recipe.changes) or 'the default settings'}")
         rows = [
-            (row.name, " and ".join(row.engines), row.meaning, _assignments(row.changes))
+            (row.name, " and ".join(row.engines), row.meaning, _assignments({**row.changes, **row.in_own_recipe}))
             for row in VARIANTS
-            if row.recipe == recipe
+            if row.recipe == name
         ]
-        print_table(("variant", "engines", "meaning", "changes"), rows, text_columns=4)
+        if rows:
+            print_table(("variant", "engines", "meaning", "changes"), rows, text_columns=4)
         say()
+    say("A variant stands under the recipe that it takes by default. --recipe gives it any other.")
 
 
 def _assignments(changes: Mapping[str, Any]) -> str:

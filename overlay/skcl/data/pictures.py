@@ -73,14 +73,18 @@ def cores() -> int:
 
 
 def _decode(path: Path, decoding: Decoding) -> tuple[np.ndarray, int]:
-    """Fingerprints are digests of these pixels, so no change here may move one of them."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
-    size, peak = decoding.size, NO_PEAK
     with Image.open(path) as file:
-        # A JPEG can be decoded at down to an eighth of its size, which is several times faster.
-        file.draft(None, (4 * size, 4 * size))
-        picture = ImageOps.exif_transpose(file)
+        return square_pixels(file, decoding)
+
+
+def square_pixels(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
+    """uint8 [S, S, 3], and the highest 16-bit value. Fingerprints are digests of these pixels, so none may move."""
+    size, peak = decoding.size, NO_PEAK
+    # A JPEG can be decoded at down to an eighth of its size, which is several times faster.
+    file.draft(None, (4 * size, 4 * size))
+    picture = ImageOps.exif_transpose(file)
     # Pillow opens a 16-bit PGM as 32 bits, scaled to 65535.
     if picture.mode.startswith("I;16") or (picture.mode, file.format) == ("I", "PPM"):
         values = np.asarray(picture).astype(np.int32)

@@ -1,1 +1,1 @@
-"""ResNet-32 and its heads."""
+"""Backbones, heads, and the network that joins them."""

@@ -36,7 +36,8 @@ def _statistics(maps: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     images = maps.movedim(1, -1).flatten(1)
     # Running statistics in `dtype` are what makes torch answer in it, and not in bf16.
     unused = images.new_zeros(2, images.shape[1], dtype=dtype)
-    means, variances = (part.view(-1, maps.shape[1]) for part in torch.batch_norm_update_stats(images, *unused, 0))
+    statistics = torch.batch_norm_update_stats(images, unused[0], unused[1], 0)
+    means, variances = (part.view(-1, maps.shape[1]) for part in statistics)
     mean = means.mean(dim=0)
     return mean, (variances + (means - mean).square()).mean(dim=0)
 

@@ -1,73 +1,105 @@
-"""The whole model: encoder, classifier and heads."""
+"""The network: a backbone, a classifier, and the contrastive heads that a method asks for."""
 
-from typing import Literal
+from collections.abc import Callable, Collection
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
-from skcl.model.heads import FEATURES, CoarseHead, CosineClassifier, Norm, projection_head
-from skcl.model.resnet import ResNet32
+from skcl.model.backbones.record import BackboneRecord
+from skcl.model.heads import Adapter, CosineClassifier, projection_head
+from skcl.model.pixels import Normalisation, encode
+from skcl.settings import Settings
 
-# CIFAR-10's channel statistics, which upstream uses for every 32×32 data set.
-MEAN = (0.4914, 0.4822, 0.4465)
-DEVIATION = (0.2023, 0.1994, 0.2010)
-# Pixels a forward pass in `predict`: few enough for a CPU's cache, and enough to fill a GPU.
-_PIXELS_AT_ONCE = {"cpu": 64 * 32 * 32, "cuda": 2048 * 32 * 32}
+Head = Literal["projection", "prototypes"]
+
+
+class Outputs(NamedTuple):
+    """What the network makes of B images, in V views. What needs a head that it lacks is empty."""
+
+    logits: Tensor  # [B, C], of the first view
+    features: Tensor  # [B, F], of the first view
+    view_features: Tensor  # [V, B, F]
+    projections: Tensor  # [V, B, D], not normalised
+    raw_prototypes: Tensor  # [C, D], not normalised
+
+    @property
+    def embeddings(self) -> Tensor:
+        """[B, V - 1, D], of unit length: the projections of the views after the first."""
+        return normalize(self.projections[1:], dim=2).transpose(0, 1)
+
+    @property
+    def prototypes(self) -> Tensor:
+        """[C, D], of unit length."""
+        return normalize(self.raw_prototypes, dim=1)
 
 
 class Network(nn.Module):
-    """Its weights depend on `seed` alone, and not on which of the optional parts it has."""
+    """Its weights depend on `seed` alone, and not on which `heads` it has.
 
-    mean: Tensor
-    deviation: Tensor
+    `new_encoder` gives the backbone, or None where the inputs are already its features.
+    """
 
     def __init__(
         self,
+        new_encoder: Callable[[], nn.Module | None],
+        backbone: BackboneRecord,
         classes: int,
+        settings: Settings,
+        heads: Collection[Head],
         seed: int,
-        classifier: Literal["cosine", "linear"] = "cosine",
-        projection_dim: int = 128,
-        prototype_norm: Norm = "batch",
-        coarse_head: CoarseHead | None = None,
     ) -> None:
         super().__init__()
-        self.classes, self.is_linear = classes, classifier == "linear"
+        width, self.classes, self.is_linear = backbone.feature_dim, classes, settings.classifier == "linear"
+        self.normalisation = Normalisation(backbone, settings.input_size)
+        # Checkpoints hold the optimiser's state by position, so the order of these parts is part of their format.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.encoder = ResNet32()
-            self.projection_head = projection_head(FEATURES, projection_dim, "batch")
-            self.classifier = nn.Linear(FEATURES, classes) if self.is_linear else CosineClassifier(classes)
-            self.prototype_head = projection_head(
-                classes if self.is_linear else FEATURES, projection_dim, prototype_norm
+            self.encoder = new_encoder()
+            self.adapter = None if settings.backbone_weights == "random" else Adapter(width)
+            # Drawn even where it is left out, or the classifier's draws would move.
+            projection = projection_head(width, settings.projection_dim, "batch")
+            self.projection_head = projection if "projection" in heads else None
+            self.classifier = (
+                nn.Linear(width, classes) if self.is_linear else CosineClassifier(width, classes, settings.cosine_scale)
             )
-        self.coarse_head = coarse_head
-        self.register_buffer("mean", torch.tensor(MEAN).view(3, 1, 1), persistent=False)
-        self.register_buffer("deviation", torch.tensor(DEVIATION).view(3, 1, 1), persistent=False)
-        self.encoder.to(memory_format=torch.channels_last)
+            prototypes = projection_head(
+                classes if self.is_linear else width, settings.projection_dim, settings.prototype_norm
+            )
+            self.prototype_head = prototypes if "prototypes" in heads else None
+        if self.encoder is not None:
+            self.encoder.to(memory_format=torch.channels_last)
 
-    def encode(self, images: Tensor, bf16: bool = False) -> Tensor:
-        """uint8 [N, 3, S, S] to features [N, 64]. Only the encoder ever runs in bf16."""
-        inputs = (images.to(self.mean.dtype) / 255 - self.mean) / self.deviation
-        inputs = inputs.contiguous(memory_format=torch.channels_last)
-        if not bf16:
-            return self.encoder(inputs)
-        with torch.autocast(images.device.type, torch.bfloat16):
-            return self.encoder(inputs).float()
+    def encode(self, inputs: Tensor, bf16: bool = False) -> Tensor:
+        """Images [N, 3, S, S] from 0 to 255, or cached features, to the backbone's features [N, F]."""
+        return inputs if self.encoder is None else encode(self.encoder, self.normalisation(inputs), bf16)
 
-    def prototypes(self) -> Tensor:
-        """[C, D], not normalised."""
-        rows = self.prototype_head(self.classifier.weight.T)
-        if self.is_linear:
-            # A linear layer's transposed weight has 64 rows, not one a class. Upstream on several GPUs stacks a
-            # copy from each and takes the first C, so classes 64 apart share a prototype.
-            rows = rows.repeat(-(-self.classes // FEATURES), 1)[: self.classes]
-        return rows
+    def forward(self, features: Tensor, views: int = 1) -> Outputs:
+        """The backbone's `features` [V·B, F] hold view after view, so that all share their batch statistics."""
+        if self.adapter is not None:
+            features = self.adapter(features)
+        projections = features[:, :0] if self.projection_head is None else self.projection_head(features)
+        view_features = features.unflatten(0, (views, -1))
+        first = view_features[0]
+        by_view = projections.unflatten(0, view_features.shape[:2])
+        return Outputs(self.classifier(first), first, view_features, by_view, self._prototypes())
 
     @torch.no_grad()
-    def predict(self, images: Tensor) -> Tensor:
-        """uint8 [N, S, S, 3], as data sets hold them, to logits [N, C]. Leaves the network in evaluation mode."""
-        self.eval()
-        device = self.mean.device
-        at_once = max(1, _PIXELS_AT_ONCE.get(device.type, _PIXELS_AT_ONCE["cpu"]) // images.shape[1] ** 2)
-        parts = (part.to(device).permute(0, 3, 1, 2) for part in images.split(at_once))
-        return torch.cat([self.classifier(self.encode(part)) for part in parts])
+    def start_from(self, features: Tensor, labels: Tensor) -> None:
+        """Standardise pretrained `features` [N, F], and start the classifier at their class means, as LIFT does."""
+        assert self.adapter is not None
+        self.adapter.standardise(features)
+        membership = labels == torch.arange(self.classes, device=labels.device)[:, None]
+        directions = normalize(membership.to(features.dtype) @ self.adapter(features), dim=1)
+        self.classifier.weight.copy_(directions if self.is_linear else directions.T)
+
+    def _prototypes(self) -> Tensor:
+        if self.prototype_head is None:
+            return self.classifier.weight.new_empty(self.classes, 0)
+        rows = self.prototype_head(self.classifier.weight.T)
+        if self.is_linear:
+            # A linear layer's transposed weight has a row for each feature, not for each class. Upstream on several
+            # GPUs stacks a copy from each and takes the first C, so classes 64 apart share a prototype.
+            rows = rows.repeat(-(-self.classes // len(rows)), 1)[: self.classes]
+        return rows

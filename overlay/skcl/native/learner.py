@@ -1,68 +1,119 @@
-"""One run's model and optimiser, and the training step."""
+"""One run's network, method and optimiser, and the training step."""
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
+from torch._dynamo.utils import counters
 
-from skcl.native.batches import Batch
+from skcl.errors import UserError
+from skcl.methods.base import Batch, Method
+from skcl.methods.extra_loss import load_extra_loss
+from skcl.methods.mistakes import definition, wrong_result
+from skcl.model.network import Network
 from skcl.native.modes import Mode
-from skcl.native.objective import Objective
-from skcl.native.runtime import compiled_forward
-from skcl.training.experiment import Experiment
-from skcl.training.extra_loss import load_extra_loss
-from skcl.training.guide import GraphGuide
-from skcl.training.networks import new_network
+from skcl.native.step import Forward, Objective, compiled_forward
+from skcl.native.team import Team
+from skcl.runs.checkpoint import weights_of
+
+# A full batch and a short one, in each of a few phases.
+_MOST_COMPILATIONS = 8
+
+
+class CannotCompile(Exception):
+    """Its message says why. The learner may have taken half a step, so it must be made anew."""
 
 
 class Learner:
-    def __init__(
-        self, experiment: Experiment, seed: int, device: torch.device, mode: Mode, kept_edges: np.ndarray | None = None
-    ) -> None:
-        settings, graph, counts = experiment.settings, experiment.graph, experiment.dataset.class_counts
-        self.settings, self.device, self.mode = settings, device, mode
-        self.full_batch = min(settings.batch_size, len(experiment.dataset.train))
-        self.network = new_network(settings, len(counts), graph, seed)
-        self.guide = GraphGuide(graph, counts, settings, kept_edges) if graph else None
-        self.objective = Objective(self.network, self.guide, counts, settings, mode.bf16).to(device)
+    def __init__(self, network: Network, method: Method, device: torch.device, mode: Mode, team: Team) -> None:
+        self.network, self.method, self.device, self.mode, self.team = network, method, device, mode, team
+        self.settings = settings = method.settings
+        self.objective = Objective(network, method, mode.bf16).to(device)
         self.extra_loss = load_extra_loss(settings.extra_loss) if settings.extra_loss else None
+        self.full_batch = min(settings.batch_size, int(method.task.class_counts.sum()))
+        groups = self._parameter_groups()
+        self.rate_shares = [group.pop("lr") / settings.learning_rate for group in groups]
         self.optimizer = torch.optim.SGD(
-            self.network.parameters(),
+            groups,
             settings.learning_rate,
             momentum=settings.momentum,
             weight_decay=settings.weight_decay,
             fused=device.type in ("cpu", "cuda"),
         )
+        self.graphs_before = counters["stats"]["unique_graphs"]
 
-    def begin_epoch(self, learning_rate: float) -> None:
-        self.network.train()
-        self.optimizer.param_groups[0]["lr"] = learning_rate
+    def begin_epoch(self, epoch: int, scheduled_rate: float) -> float:
+        """The learning rate that the epoch has."""
+        self.objective.train()
+        self.method.begin_epoch(epoch, self.network)
+        rate = float(self.method.learning_rate(epoch, scheduled_rate))
+        for group, share in zip(self.optimizer.param_groups, self.rate_shares, strict=True):
+            group["lr"] = rate * share
+        return rate
 
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch, and give its loss without reading it."""
         self.optimizer.zero_grad()
-        # On a CPU, compiling for the one short batch would cost more than it saves.
-        if self.mode.compiled and (self.device.type == "cuda" or len(batch.labels) == self.full_batch):
-            torch.compiler.cudagraph_mark_step_begin()
-            loss, views, prototypes, logits = compiled_forward(self.device.type)(self.objective, batch)
-        else:
-            loss, views, prototypes, logits = self.objective(batch)
-        if self.extra_loss:
-            # Outside the compiled graph, so that it may be any Python.
-            loss = loss + self.settings.extra_weight * self.extra_loss(views, prototypes, logits, batch.labels)
-        # A copy, because the next replay of a CUDA graph overwrites its outputs.
-        value = loss.detach().clone()
-        loss.backward()
+        if not isinstance(mixed := self.method.mix(batch), Batch):
+            raise wrong_result(self.method.mix, "a batch, such as batch._replace(inputs=...)", mixed)
+        try:
+            loss, extra = self._forward(mixed)
+            if not (isinstance(loss, Tensor) and loss.numel() == 1):
+                raise wrong_result(self.method.loss, "a tensor with one value, such as a mean over the batch", loss)
+            if not loss.requires_grad:
+                raise UserError(f"{definition(self.method.loss)}: its result depends on nothing that can be trained.")
+            if self.extra_loss:
+                # Outside the compiled graph, so that it may be any Python. It gets copies, which it may keep.
+                embeddings, prototypes, logits = (tensor.clone() for tensor in extra)
+                loss = loss + self.settings.extra_weight * self.extra_loss(embeddings, prototypes, logits, mixed.labels)
+            # A copy, because the next replay of a CUDA graph overwrites its outputs.
+            value = loss.detach().clone().reshape(())
+            loss.backward()
+        except (TorchDynamoException, FailOnRecompileLimitHit) as error:
+            raise CannotCompile(_reason(error)) from error
+        self.team.average(parameter.grad for parameter in self.objective.parameters())
         self.optimizer.step()
         return value
 
     def state(self) -> dict[str, Any]:
-        graph = {"graph": self.guide.state_dict()} if self.guide else {}
-        return {"state_dict": self.network.state_dict(), "optimizer": self.optimizer.state_dict(), **graph}
+        parts = {"state_dict": self.network, "method": self.method, "optimizer": self.optimizer}
+        return {key: part.state_dict() for key, part in parts.items()}  # type: ignore[attr-defined]
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
-        self.network.load_state_dict(checkpoint["state_dict"])
+        network, method = weights_of(checkpoint)
+        self.network.load_state_dict(network)
+        self.method.load_state_dict(method)
         self.optimizer.load_state_dict(checkpoint["optimizer"])
-        if self.guide:
-            self.guide.load_state_dict(checkpoint["graph"])
+
+    def _forward(self, batch: Batch) -> Forward:
+        if self.team.size > 1 and self.network.encoder is not None:
+            count = len(batch.inputs)
+            features = self.network.encode(batch.inputs[self.team.share(count)], self.mode.bf16)
+            return self.objective.from_features(self.team.gather(features, count), batch)
+        # On a CPU, compiling for the one short batch would cost more than it saves.
+        if not (self.mode.compiled and (self.device.type == "cuda" or len(batch.labels) == self.full_batch)):
+            return self.objective(batch)
+        if counters["stats"]["unique_graphs"] - self.graphs_before > _MOST_COMPILATIONS:
+            raise CannotCompile("it reads a Python value that keeps changing; keep that value in a buffer")
+        torch.compiler.cudagraph_mark_step_begin()
+        return compiled_forward(self.device.type)(self.objective, batch)
+
+    def _parameter_groups(self) -> list[dict[str, Any]]:
+        """The method's groups, each with its `lr`. Where the recipe slows the backbone, that gets groups of its own."""
+        settings, encoder, groups = self.settings, self.network.encoder, []
+        slowed = set(encoder.parameters()) if encoder is not None and settings.backbone_rate != 1 else set()
+        for group in self.method.parameter_groups(self.network):
+            if not (isinstance(group, dict) and "params" in group):
+                raise wrong_result(self.method.parameter_groups, 'a list of {"params": ...}', group)
+            parameters = [group["params"]] if isinstance(group["params"], Tensor) else list(group["params"])
+            for is_slowed, share in ((True, settings.backbone_rate), (False, 1.0)):
+                if part := [parameter for parameter in parameters if (parameter in slowed) == is_slowed]:
+                    groups.append(group | {"params": part, "lr": group.get("lr", settings.learning_rate) * share})
+        return groups
+
+
+def _reason(error: Exception) -> str:
+    first_line = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".:")
+    frames = getattr(error, "real_stack", None)
+    return f"{frames[-1].filename}:{frames[-1].lineno}: {first_line}" if frames else first_line

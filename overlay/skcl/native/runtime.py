@@ -1,34 +1,42 @@
-"""How a step is executed: memory and compilation."""
+"""The machine under a run: whether a step fits, how long an epoch takes, and process-wide settings."""
 
 import ctypes
 import platform
-from collections.abc import Callable
-from functools import cache
-from typing import Any
 
 import torch
 
 from skcl.data.streaming import machine_memory
 from skcl.errors import UserError
-from skcl.native.batches import Batch
-from skcl.native.objective import Forward, Objective
+from skcl.experiment.experiment import Experiment
+from skcl.experiment.step_cost import ImageCost, image_cost
+from skcl.model.backbones.resnet32 import RESNET32
+from skcl.native.modes import choose_mode
 
 # glibc's names for the options of mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-_COMPILED_VARIANTS = 256
-# What ResNet-32 keeps for its backward pass, in fp32.
-_ACTIVATION_BYTES_PER_PIXEL = 2400
+# A whole epoch over the cold sample of it, as measured on x86.
+_OVERHEAD = 1.0
 
 
-def check_step_fits(batch_size: int, image_size: int, device: torch.device) -> None:
+def check_step_fits(experiment: Experiment, device: torch.device) -> None:
     """A GPU that runs out of memory raises an error. On a CPU the system kills the process without a word."""
-    per_image = 3 * image_size**2 * _ACTIVATION_BYTES_PER_PIXEL
-    if device.type == "cpu" and batch_size * per_image > (memory := machine_memory()):
+    if device.type != "cpu" or experiment.settings.backbone_weights == "frozen":
+        return
+    batch_size = min(experiment.settings.batch_size, len(experiment.dataset.train))
+    per_image = len(experiment.method.kind.views) * _cost(experiment, most_images=3, tries=1).kept_bytes
+    if batch_size * per_image > (memory := machine_memory()):
         raise UserError(
-            f"A batch of {batch_size} at {image_size}×{image_size} needs about {batch_size * per_image / 1e9:.0f} GB, "
-            f"and this machine has {memory / 1e9:.0f}. Use --batch-size {max(1, memory // 2 // per_image)} "
-            "or a smaller --image-size."
+            f"A batch of {batch_size} needs about {batch_size * per_image / 1e9:.0f} GB, and this machine has "
+            f"{memory / 1e9:.0f}. Use --batch-size {max(1, int(memory / 2 / per_image))} or a smaller --image-size."
         )
+
+
+def cpu_epoch_seconds(experiment: Experiment) -> float:
+    """A rough figure, for use until there are real steps to time."""
+    configure(torch.device("cpu"))
+    views, splits = len(experiment.method.kind.views), experiment.dataset.splits
+    cost, training = _cost(experiment, views * experiment.settings.batch_size, tries=3), len(splits.pop("train"))
+    return _OVERHEAD * cost.epoch_seconds(views * training, sum(map(len, splits.values())))
 
 
 def configure(device: torch.device) -> None:
@@ -43,12 +51,7 @@ def configure(device: torch.device) -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-@cache
-def compiled_forward(device_type: str, backend: Any = "inductor") -> Callable[[Objective, Batch], Forward]:
-    """The objective as one graph. It takes the module as an argument, so a new seed needs no new compilation."""
-    torch._dynamo.config.recompile_limit = _COMPILED_VARIANTS
-    options: dict[str, Any] | None = None
-    if backend == "inductor":
-        # Kernels that were chosen by timing could round differently in the next process.
-        options = {"deterministic": True, "triton.cudagraphs": device_type == "cuda"}
-    return torch.compile(Objective.forward, fullgraph=True, dynamic=False, backend=backend, options=options)
+def _cost(experiment: Experiment, most_images: int, tries: int) -> ImageCost:
+    record = experiment.backbone.record if experiment.backbone else RESNET32
+    side = experiment.settings.input_size or experiment.dataset.image_size
+    return image_cost(record, side, most_images, choose_mode(experiment.settings, torch.device("cpu")).bf16, tries)

@@ -13,4 +13,4 @@ def learning_rate(settings: Settings, epoch: int, epochs: int) -> float:
     if settings.schedule == "cosine":
         progress = (epoch + 1 - warmup) / (epochs + 1 - warmup)
         return settings.learning_rate * math.cos(math.pi / 2 * progress) ** 2
-    return settings.learning_rate / 10 ** sum(epoch >= drop for drop in settings.drops(epochs))
+    return settings.learning_rate / settings.drop_divisor ** sum(epoch >= drop for drop in settings.drops(epochs))

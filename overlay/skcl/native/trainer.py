@@ -1,93 +1,122 @@
-"""Training one seed."""
+"""The native engine: one seed's epochs, from its folder and into it."""
 
 import math
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from skcl.errors import RunFailed
-from skcl.native.batches import Batches
-from skcl.native.edges import baseline_of, kept_edges
-from skcl.native.learner import Learner
-from skcl.native.modes import choose_mode
-from skcl.native.runtime import check_step_fits, configure
-from skcl.native.schedule import learning_rate
+from skcl.errors import RunFailed, UserError
+from skcl.experiment.devices import describe_device, execution_record
+from skcl.experiment.engine import Listener
+from skcl.experiment.experiment import Experiment
+from skcl.experiment.run_folders import began_with, opened
+from skcl.graph.confusion import confusion_matrix
+from skcl.methods.mistakes import NanWatch, NotFinite
+from skcl.native.learner import CannotCompile
+from skcl.native.modes import Mode, choose_mode
+from skcl.native.run import Run
+from skcl.native.runtime import check_step_fits, configure, cpu_epoch_seconds
+from skcl.native.team import Team, join_team
+from skcl.runs.checkpoint import load_checkpoint
 from skcl.runs.folder import RunFolder
-from skcl.runs.writer import RunWriter
-from skcl.training.devices import describe_device, execution_record
-from skcl.training.experiment import Experiment
-from skcl.training.listener import Listener
-from skcl.training.opening import began_with, check_folder, is_complete, last_epoch, opened
+from skcl.runs.writer import RunWriter, all_finite
 
 
-def train(
-    experiment: Experiment,
-    seed: int,
-    device: torch.device,
-    stop_after: int | None = None,
-    listener: Listener | None = None,
-) -> RunFolder:
-    """Train, resume or skip one run. An `edges_*` run first trains or reuses its baseline, to the end."""
-    return _train(experiment, seed, device, last_epoch(experiment.epochs, stop_after), listener or Listener(), "")
+def check_ready() -> None:
+    """It needs no set-up."""
+
+
+def accept(experiment: Experiment) -> Experiment:
+    return experiment
+
+
+def epoch_seconds(experiment: Experiment) -> float | None:
+    return None if experiment.settings.backbone_weights == "frozen" else cpu_epoch_seconds(experiment)
+
+
+def train(experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener) -> RunFolder:
+    check_step_fits(experiment, device)
+    configure(device)
+    team = join_team(device)
+    mode = team.from_leader(choose_mode(experiment.settings, device, began_with(experiment.folder(seed))))
+    if team.size > 1 and mode.compiled:
+        mode = replace(mode, compiled=False, notices=(*mode.notices, "Several processes run the step uncompiled."))
+    try:
+        try:
+            _train(experiment, seed, device, last, listener, mode, team)
+        except CannotCompile as error:
+            notice = f"The step cannot be compiled ({error}), so it runs uncompiled, which is slower."
+            _train(experiment, seed, device, last, listener, Mode(mode.bf16, False, (notice,)), team)
+    except torch.OutOfMemoryError as error:
+        where = experiment.folder(seed).path
+        raise RunFailed(f"{where} ran out of memory. Use a smaller --batch-size or --image-size.") from error
+    return experiment.folder(seed)
 
 
 def _train(
-    experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener, prefix: str
-) -> RunFolder:
-    check_folder(experiment, seed)
-    if is_complete(experiment.folder(seed), last):
-        return experiment.folder(seed)
-    check_step_fits(
-        min(experiment.settings.batch_size, len(experiment.dataset.train)), experiment.dataset.image_size, device
-    )
-    edges = None
-    if baseline := baseline_of(experiment):
-        predictions = _train(baseline, seed, device, baseline.epochs, listener, f"{baseline.name} ").predictions()
-        edges = kept_edges(experiment, predictions, seed)
-        listener.note(f"seed {seed}: keeping {edges.sum()} edges, by the confusions of {baseline.name} on half B")
-
-    mode = choose_mode(experiment.settings, device, began_with(experiment.folder(seed)))
-    configure(device)
-    with (
-        opened(experiment, seed, {"device": describe_device(device), **mode.record(device)}) as folder,
-        closing(RunWriter(folder, experiment.dataset)) as writer,
-    ):
+    experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener, mode: Mode, team: Team
+) -> None:
+    confusions = _baseline_confusions(experiment, seed, device, listener)
+    # Every process has now seen the folder as it was, and has decided alike.
+    team.wait()
+    with ExitStack() as held:
+        writer = None
+        if team.leads:
+            folder = held.enter_context(
+                opened(experiment, seed, {"device": describe_device(device), **mode.record(device)})
+            )
+            writer = held.enter_context(closing(RunWriter(folder, experiment.dataset_for(seed))))
         for notice in mode.notices:
             listener.note(notice)
-        try:
-            learner = Learner(experiment, seed, device, mode, edges)
-            if writer.resumed:
-                learner.restore(writer.resumed)
-            batches = Batches(experiment.dataset.train, experiment.settings, seed, experiment.epochs, device)
-            test_images = torch.from_numpy(experiment.dataset.test.images).to(device)
-            listener.started(f"{prefix}seed {seed} ({mode})", len(writer.history), last, len(batches))
-            for epoch in range(len(writer.history), last):
-                began = time.monotonic()
-                rate = learning_rate(experiment.settings, epoch, experiment.epochs)
-                learner.begin_epoch(rate)
-                measures = {"loss": _train_epoch(learner, batches, epoch, listener), "learning_rate": rate}
-                if learner.guide and experiment.settings.adaptive:
-                    measures |= learner.guide.refresh(epoch + 1)
-                predicted: np.ndarray = learner.network.predict(test_images).argmax(dim=1).cpu().numpy()
-                measures["seconds"] = time.monotonic() - began
-                listener.epoch(
-                    writer.commit_epoch(measures | execution_record(device, str(mode)), predicted, learner.state())
-                )
-        except torch.OutOfMemoryError as error:
-            raise RunFailed(f"{folder.path} ran out of memory. Use a smaller --batch-size or --image-size.") from error
-    return folder
+        checkpoint = team.from_leader(writer.resumed if writer else None)
+        run = Run(experiment, seed, device, mode, team, listener, checkpoint, confusions)
+        done = checkpoint["epoch"] if checkpoint else 0
+        steps = math.ceil(len(experiment.dataset.train) / experiment.settings.batch_size)
+        listener.started(f"seed {seed} ({mode})", done, last, steps)
+        execution = execution_record(device, str(mode)) | ({"processes": team.size} if team.size > 1 else {})
+        for epoch in range(done, last):
+            began = time.monotonic()
+            measures = run.train_epoch(epoch)
+            if not (math.isfinite(measures["loss"]) and all_finite(run.learner.objective.parameters())):
+                if not writer:
+                    raise RunFailed(f"The loss turned NaN or infinite in epoch {epoch + 1}.")
+                raise writer.diverged(_users_nan(experiment, seed, epoch, device, mode, confusions))
+            predicted = run.predict("test")
+            measures |= run.validation_score() | {"seconds": time.monotonic() - began}
+            if writer:
+                listener.epoch(writer.commit_epoch(measures | execution, predicted, run.learner.state()))
+    team.wait()
 
 
-def _train_epoch(learner: Learner, batches: Batches, epoch: int, listener: Listener) -> float:
-    """The mean loss. A GPU is waited for only once, at the end."""
-    total = torch.zeros((), dtype=torch.float64, device=learner.device)
-    for number, batch in enumerate(batches.epoch(epoch), start=1):
-        loss = learner.step(batch)
-        total.add_(loss, alpha=len(batch.labels))
-        value = loss.item() if loss.is_cpu else None
-        if value is not None and not math.isfinite(value):
-            return value
-        listener.step(number, value)
-    return total.item() / len(batches.labels)
+def _baseline_confusions(
+    experiment: Experiment, seed: int, device: torch.device, listener: Listener
+) -> np.ndarray | None:
+    """[C, C], on the validation images if there are any. Otherwise on half B, so that half A stays held out."""
+    if not (baseline := experiment.baseline):
+        return None
+    folder, classes = baseline.folder(seed), len(experiment.dataset.class_names)
+    if (validation := experiment.dataset.validation) is not None:
+        mode = replace(choose_mode(baseline.settings, device, began_with(folder)), compiled=False)
+        run = Run(baseline, seed, device, mode, Team(), listener, load_checkpoint(folder))
+        return confusion_matrix(validation.labels, run.predict("validation"), classes)
+    stored = folder.predictions()
+    return confusion_matrix(stored.labels[stored.in_half_b], stored.predictions[stored.in_half_b], classes)
+
+
+def _users_nan(
+    experiment: Experiment, seed: int, epoch: int, device: torch.device, mode: Mode, confusions: np.ndarray | None
+) -> str:
+    """The line of a user's method at which the epoch goes wrong, found by training it again under watch."""
+    if not experiment.method.sources:
+        return ""
+    checkpoint = load_checkpoint(experiment.folder(seed)) if epoch else None
+    run = Run(experiment, seed, device, Mode(mode.bf16, compiled=False), Team(), Listener(), checkpoint, confusions)
+    watch = NanWatch(experiment.method.sources)
+    try:
+        run.train_epoch(epoch, watch)
+    except (NotFinite, UserError) as found:
+        return str(found)
+    return watch.last_infinity and f"{watch.last_infinity}: the last infinity is made here"

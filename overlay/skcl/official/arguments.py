@@ -4,9 +4,10 @@ from argparse import Namespace
 from typing import Any
 
 from skcl.data.cifar import CIFAR
+from skcl.data.record import DataRecord
 from skcl.errors import UserError, listing
 from skcl.recipes import nearest_script, recipe_settings
-from skcl.runs.config import DataRecord, RunConfig
+from skcl.runs.config import RunConfig
 from skcl.settings import Settings
 
 SCRIPT_EPOCHS = 200

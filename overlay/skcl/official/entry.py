@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from skcl.errors import RunFailed, UserError
-from skcl.official import channel
+from skcl.official import events
 from skcl.official.cpu import redirect_cuda_to_cpu
 
 WORKING_DIR_VARIABLE = "SKCL_WORKING_DIR"
@@ -23,14 +23,14 @@ def main() -> None:
     multiprocessing.set_start_method("fork")
     if not torch.cuda.is_available():
         redirect_cuda_to_cpu()
-    if channel.CHANNEL_VARIABLE in os.environ:
-        channel.die_with_launcher()
+    if events.CHANNEL_VARIABLE in os.environ:
+        events.die_with_launcher()
     # Back to where the user stands, which is what --extra-loss is relative to.
     os.chdir(os.environ.get(WORKING_DIR_VARIABLE, "."))
     try:
         runpy.run_path(str(script), run_name="__main__")
     except (UserError, RunFailed, OSError) as error:
-        channel.send("error", text=str(error), mistake=not isinstance(error, RunFailed))
+        events.send("error", text=str(error), mistake=not isinstance(error, RunFailed))
         raise
 
 

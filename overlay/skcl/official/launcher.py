@@ -1,4 +1,4 @@
-"""Runs upstream's own script, patched, for one seed."""
+"""The official engine: upstream's own script, patched, for one seed."""
 
 import json
 import math
@@ -14,20 +14,24 @@ import torch
 
 from skcl.data.loading import CIFAR_SIZE
 from skcl.errors import RunFailed, UserError
+from skcl.experiment.devices import describe_device
+from skcl.experiment.engine import Listener
+from skcl.experiment.experiment import Experiment
+from skcl.experiment.run_folders import is_complete, opened
+from skcl.experiment.step_cost import image_cost
+from skcl.model.backbones.resnet32 import RESNET32
 from skcl.official.arguments import overrides, script_name
-from skcl.official.channel import CHANNEL_VARIABLE
 from skcl.official.entry import WORKING_DIR_VARIABLE
+from skcl.official.events import CHANNEL_VARIABLE
 from skcl.patchset.checkout import own_edits
 from skcl.patchset.git import git
 from skcl.runs.folder import RunFolder
-from skcl.training.devices import describe_device
-from skcl.training.experiment import Experiment
-from skcl.training.listener import Listener
-from skcl.training.opening import is_complete, last_epoch, opened
 
 # The scripts start with `python`. This turns that word into our entry point, in the very same process.
 _RUN_SCRIPT = 'python() { exec "$SKCL_PYTHON" -P -m skcl.official.entry "$@"; }; source "./$0" "$@"'
 _POLL_SECONDS = 1.0
+# A whole epoch over the cold sample of it, as measured on two x86 cores.
+_OVERHEAD = 2.0
 
 
 def project_dir() -> Path:
@@ -35,33 +39,51 @@ def project_dir() -> Path:
     return Path(os.environ.get("SKCL_PROJECT") or Path(__file__).parents[3]).absolute()
 
 
-def with_upstream(experiment: Experiment) -> Experiment:
+def check_ready() -> None:
+    own_edits(project_dir())
+
+
+def accept(experiment: Experiment) -> Experiment:
     """Check that upstream can run the experiment, and make the user's edits to it part of the runs' identity."""
     if experiment.dataset.image_size != CIFAR_SIZE:
         raise UserError(f"Upstream's views are {CIFAR_SIZE} pixels wide. Drop --image-size, or use `skcl train`.")
+    if not experiment.dataset.uncut.in_memory:
+        raise UserError("Upstream holds all images in memory, and these do not fit. `skcl train` streams them.")
     edits = own_edits(project_dir())
     return replace(experiment, code={**experiment.code, "upstream_edits": edits}) if edits else experiment
 
 
-def train(
-    experiment: Experiment,
-    seed: int,
-    device: torch.device,
-    stop_after: int | None = None,
-    listener: Listener | None = None,
-) -> RunFolder:
-    """Train, resume or skip one run."""
-    experiment = with_upstream(experiment)
-    last = last_epoch(experiment.epochs, stop_after)
+def epoch_seconds(experiment: Experiment) -> float | None:
+    dataset = experiment.dataset
+    cost = image_cost(RESNET32, CIFAR_SIZE, 3 * experiment.settings.batch_size)
+    return _OVERHEAD * cost.epoch_seconds(3 * len(dataset.train), len(dataset.test))
+
+
+def upstream_command(experiment: Experiment, seed: int, last: int) -> list[str]:
+    """The script in upstream's `run_files`, and its arguments."""
+    config, folder = experiment.config(seed), experiment.folder(seed).path.absolute()
+    ours = ["--gpu", "0", "--skcl_run", str(folder), "--skcl_stop_after", str(last)]
+    return [script_name(config.data), *overrides(config), *ours]
+
+
+def expanded_command(command: list[str]) -> list[str]:
+    """What that script runs: `python main.py` with every argument. Nothing is trained."""
+    printing = 'python() { printf "%s\\0" python "$@"; }; source "./$0" "$@"'
+    run_files = project_dir() / "upstream" / "run_files"
+    shown = subprocess.run(
+        ["bash", "-c", printing, *command], cwd=run_files, capture_output=True, text=True, check=True
+    )
+    return shown.stdout.split("\0")[:-1]
+
+
+def train(experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener) -> RunFolder:
     upstream = project_dir() / "upstream"
     environment = {"device": describe_device(device), "upstream": git(upstream, "rev-parse", "HEAD")}
     with opened(experiment, seed, environment) as folder:
         if not is_complete(folder, last):
-            config = experiment.config(seed)
-            command = [script_name(config.data), *overrides(config), "--gpu", "0"]
-            command += ["--skcl_run", str(folder.path.absolute()), "--skcl_stop_after", str(last)]
             steps = math.ceil(len(experiment.dataset.train) / experiment.settings.batch_size)
-            _Process(folder, listener or Listener(), f"seed {seed}", last, steps).run(command, upstream, device)
+            process = _Process(folder, listener, f"seed {seed}", last, steps)
+            process.run(upstream_command(experiment, seed, last), upstream, device)
     return folder
 
 

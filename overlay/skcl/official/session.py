@@ -8,21 +8,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from skcl.data.dataset import Split
 from skcl.data.loading import load_dataset
 from skcl.errors import UserError
+from skcl.evaluation import balanced_accuracy
+from skcl.experiment.devices import execution_record
+from skcl.experiment.networks import new_network
 from skcl.graph.storage import load_graph
+from skcl.methods.extra_loss import load_extra_loss
+from skcl.methods.graph_terms import GraphTerms
+from skcl.model.backbones.resnet32 import RESNET32
 from skcl.model.heads import CoarseHead
-from skcl.official import channel
+from skcl.model.pixels import images_at_once
+from skcl.model.upstream_weights import from_upstream
+from skcl.official import events
 from skcl.official.arguments import verify
+from skcl.runs.checkpoint import weights_of
 from skcl.runs.folder import RunFolder
 from skcl.runs.writer import RunWriter
-from skcl.training.devices import execution_record
-from skcl.training.extra_loss import load_extra_loss
-from skcl.training.guide import GraphGuide
-from skcl.training.networks import new_coarse_head
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +58,10 @@ class Session:
             self.extra_loss = load_extra_loss(self.settings.extra_loss)
         if self.settings.needs_graph:
             self.graph = load_graph(self.folder.graph_file)
-            self.guide = GraphGuide(self.graph, self.dataset.class_counts, self.settings).cuda()
+            self.guide = GraphTerms(self.graph, self.dataset.class_counts, self.settings).cuda()
             if self.writer.resumed:
                 self.guide.load_state_dict(self.writer.resumed["graph"])
-        channel.send("started", epochs_done=len(self.writer.history))
+        events.send("started", epochs_done=len(self.writer.history))
 
     def supply(self, train: bool) -> Supply:
         """The training set comes uncut, so that upstream's own procedure draws the tail from it."""
@@ -74,7 +80,7 @@ class Session:
             )
 
     def new_coarse_head(self) -> CoarseHead:
-        return new_coarse_head(self.settings, self.graph, self.config.seed)
+        return CoarseHead(RESNET32.feature_dim, len(self.graph.superclass_names), self.settings, self.config.seed)
 
     def begin_epoch(self) -> None:
         self._began, self._loss_sum, self._steps = time.monotonic(), 0.0, 0
@@ -86,7 +92,7 @@ class Session:
             raise self.writer.diverged()
         self._loss_sum += value * batch_size
         self._steps += 1
-        channel.send("step", steps_done=self._steps, loss=value)
+        events.send("step", steps_done=self._steps, loss=value)
 
     def record_predictions(self, logits: Tensor) -> None:
         """`logits` [N, C] are in the order of the data set's test images."""
@@ -97,5 +103,17 @@ class Session:
         if self.settings.needs_graph:
             state = state | {"graph": self.guide.state_dict()}
         training = {"loss": self._loss_sum / len(self.dataset.train), "seconds": time.monotonic() - self._began}
-        training |= execution_record(next(iter(state["state_dict"].values())).device, "fp32, uncompiled")
-        channel.send("epoch", metrics=self.writer.commit_epoch(training | self.measures, self._predictions, state))
+        device = next(iter(state["state_dict"].values())).device
+        training |= self._validation_score(state["state_dict"], device) | execution_record(device, "fp32, uncompiled")
+        events.send("epoch", metrics=self.writer.commit_epoch(training | self.measures, self._predictions, state))
+
+    @torch.no_grad()
+    def _validation_score(self, weights: dict[str, Tensor], device: torch.device) -> dict[str, float]:
+        """Upstream has no validation split, so our own network scores it, with upstream's weights."""
+        if (split := self.dataset.validation) is None:
+            return {}
+        network = new_network(self.config).to(device).eval()
+        network.load_state_dict(from_upstream(weights_of({"state_dict": weights})[0]))
+        parts = torch.from_numpy(split.images).permute(0, 3, 1, 2).split(images_at_once(split.size, device))
+        predicted = torch.cat([network(network.encode(part.to(device))).logits.argmax(dim=1) for part in parts])
+        return {"validation": balanced_accuracy(split.labels, predicted.cpu().numpy(), network.classes)}

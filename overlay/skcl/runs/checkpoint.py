@@ -1,6 +1,8 @@
 """`checkpoint.pt`: tensors and plain values only, so that it loads with `weights_only=True`."""
 
+import contextlib
 import io
+import json
 import pickle
 import zipfile
 from pathlib import Path
@@ -8,19 +10,27 @@ from typing import Any
 
 import torch
 
-from skcl.errors import UserError
+from skcl.errors import UserError, listing
 from skcl.files import write_atomically
-from skcl.runs.config import RUN_FORMAT
+from skcl.runs.config import RUN_FORMAT, RunConfig
+from skcl.runs.folder import RunFolder
 
 
 def save_checkpoint(state: dict[str, Any], path: Path) -> None:
     buffer = io.BytesIO()
-    torch.save({"format": RUN_FORMAT} | state, buffer)
+    torch.save(state | {"format": RUN_FORMAT}, buffer)
     write_atomically(path, buffer.getbuffer())
 
 
-def load_checkpoint(path: Path) -> dict[str, Any]:
-    """On the CPU."""
+def owner_of(config: RunConfig) -> str:
+    """What a checkpoint stores to show whose it is."""
+    return json.dumps(config.identity() | {"seed": config.seed})
+
+
+def load_checkpoint(folder: RunFolder) -> dict[str, Any]:
+    """On the CPU, if it is whole and this run's."""
+    path = folder.checkpoint_file
+    remedy = f"Restore this run's own from a copy, or remove {folder.path} to train it afresh."
     try:
         # torch.load ignores the archive's checksums, and would take flipped bits for weights.
         with zipfile.ZipFile(path) as archive:
@@ -31,10 +41,34 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except (RuntimeError, EOFError, KeyError, TypeError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"{path} is damaged, or is not a checkpoint of skcl. Restore it from a copy, "
-            f"or remove {path.parent} to train that run afresh."
-        ) from error
+        raise UserError(f"{path} is damaged, or is not a checkpoint of skcl. {remedy}") from error
     if version > RUN_FORMAT:
         raise UserError(f"{path} is in run format {version}, from a newer skcl. Upgrade skcl.")
+    if differing := _differences(state, folder):
+        raise UserError(f"{path} belongs to another run: it differs in {listing(differing, 4)}. {remedy}")
     return state
+
+
+def weights_of(checkpoint: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The network's state and the method's.
+
+    Format 1, and the official engine in any format, keep SKCL's coarse head with the network and its graph apart.
+    """
+    if "method" in checkpoint:
+        return checkpoint["state_dict"], checkpoint["method"]
+    network = dict(checkpoint["state_dict"])
+    method = {key: network.pop(key) for key in list(network) if key.startswith("coarse_head.")}
+    return network, method | {f"graph.{key}": value for key, value in checkpoint.get("graph", {}).items()}
+
+
+def _differences(state: dict[str, Any], folder: RunFolder) -> list[str]:
+    if "owner" in state:
+        # Only what both know, since a later release may add to a run's identity.
+        theirs, ours = json.loads(state["owner"]), json.loads(owner_of(folder.config()))
+        return [key for key in ours if theirs.get(key, ours[key]) != ours[key]]
+    # Format 1 does not say whose it is, but its history must be the one in the folder.
+    with contextlib.suppress(UserError):
+        for row, line in zip(folder.metrics(), state["history"].splitlines(), strict=False):
+            if row["loss"] != json.loads(line)["loss"]:
+                return [f"the loss of epoch {row['epoch']}"]
+    return []

@@ -8,10 +8,11 @@ from typing import Any
 from skcl.data.record import DataRecord
 from skcl.errors import UserError
 from skcl.files import write_atomically
+from skcl.model.backbones.record import BackboneRecord
 from skcl.settings import Settings
 
 # The version of the whole run folder: this file, the metrics, the predictions and the checkpoint.
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,13 @@ class GraphRecord:
 class RunConfig:
     """`name` is the variant's, unless the user changed it.
 
-    `changes` lists the settings that differ from the variant's. `code` holds fingerprints of the user's own
-    code: an extra loss, or edits in the upstream checkout. `environment` holds the versions and the device
-    that the run started with; it is a record, and no part of the run's identity.
+    `changes` lists the settings and options that differ from the variant's. `code` holds fingerprints of the user's
+    own code: a method, an extra loss, or edits in the upstream checkout. `environment` holds the versions and the
+    device that the run started with; it is a record, and no part of the run's identity.
+
+    The fields from `method` on are new in format 2, and their defaults are what every run of format 1 was.
+    `method` finds the class again; it is empty for the paper's methods, which the settings name. `backbone` is None
+    for ResNet-32 from random weights. `own_scores` says that the method, and not the classifier, gives the scores.
     """
 
     engine: str
@@ -44,6 +49,19 @@ class RunConfig:
     changes: list[str] = field(default_factory=list)
     code: dict[str, str] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
+    method: str = ""
+    options: dict[str, Any] = field(default_factory=dict)
+    backbone: BackboneRecord | None = None
+    views: int = 3
+    heads: list[str] = field(default_factory=lambda: ["projection", "prototypes"])
+    extra_epochs: int = 0
+    stepless: bool = False
+    own_scores: bool = False
+
+    @property
+    def rows(self) -> int:
+        """The epochs of metrics that the finished run has."""
+        return 1 if self.stepless else self.epochs + self.extra_epochs
 
     def identity(self) -> dict[str, Any]:
         """What runs must share to be seeds of one experiment. Paths and versions are not part of it."""
@@ -55,7 +73,13 @@ class RunConfig:
             "epochs": self.epochs,
             "data": self.data.fingerprint,
             "graph": self.graph.fingerprint if self.graph else None,
+            "validation": self.data.validation_fingerprint,
+            "backbone": self.backbone.fingerprint if self.backbone else None,
             **vars(self.settings),
+            **{
+                key: json.dumps(value) if isinstance(value, list | dict) else value
+                for key, value in self.options.items()
+            },
             **self.code,
         }
 
@@ -66,7 +90,8 @@ class RunConfig:
 
 
 def save_config(config: RunConfig, path: Path) -> None:
-    write_atomically(path, (json.dumps({"format": RUN_FORMAT} | asdict(config), indent=1) + "\n").encode())
+    stored = {"format": RUN_FORMAT} | asdict(config) | {"settings": vars(config.settings)}
+    write_atomically(path, (json.dumps(stored, indent=1) + "\n").encode())
 
 
 def load_config(path: Path) -> RunConfig:
@@ -77,6 +102,7 @@ def load_config(path: Path) -> RunConfig:
         stored["settings"] = Settings().changed(stored["settings"])
         stored["data"] = DataRecord(**stored["data"])
         stored["graph"] = stored["graph"] and GraphRecord(**stored["graph"])
+        stored["backbone"] = BackboneRecord(**stored["backbone"]) if stored.get("backbone") else None
         config = RunConfig(**stored)
         if not (isinstance(config.epochs, int) and isinstance(config.seed, int)):
             raise ValueError("epochs and seed must be whole numbers")

@@ -16,6 +16,7 @@ from skcl.runs.config import RunConfig, load_config
 Metrics = dict[str, Any]
 SCORES = ("top1", "balanced", "half_a", "half_b", "many", "medium", "few")
 _REQUIRED = frozenset({"epoch", "loss", "seconds", *SCORES})
+_ALWAYS_THERE = ("epoch", "loss", "seconds", "top1", "balanced")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,22 @@ class RunFolder:
         return self.path / "graph.json"
 
     @property
+    def weights_file(self) -> Path:
+        """An export's weights. A finished run may keep them in place of its checkpoint."""
+        return self.path / "model.safetensors"
+
+    @property
+    def divergence_file(self) -> Path:
+        return self.path / "diverged.json"
+
+    @property
+    def remedy(self) -> str:
+        """For metrics or predictions that are damaged or missing."""
+        if self.checkpoint_file.exists():
+            return "Run its training command again, which restores it from the checkpoint."
+        return f"There is no checkpoint to restore it from. Restore a copy, or remove {self.path} and train it afresh."
+
+    @property
     def lock_file(self) -> Path:
         return self.path / ".lock"
 
@@ -71,10 +88,7 @@ class RunFolder:
             rows.append(unterminated)
         for number, row in enumerate(rows, start=1):
             if row is None or row["epoch"] != number:
-                raise UserError(
-                    f"{self.metrics_file} is damaged where epoch {number} should be. "
-                    "Run its training command again, which restores it from the checkpoint."
-                )
+                raise UserError(f"{self.metrics_file} is damaged where epoch {number} should be. {self.remedy}")
         return [row for row in rows if row]
 
     def predictions(self) -> Predictions:
@@ -82,11 +96,10 @@ class RunFolder:
             with self.predictions_file.open("rb") as file, np.load(file, allow_pickle=False) as stored:
                 return Predictions(int(stored["epoch"]), stored["labels"], stored["predictions"], stored["in_half_b"])
         except FileNotFoundError as error:
-            raise UserError(f"{self.path} has no test predictions. Train it for at least one epoch.") from error
+            remedy = self.remedy if self.metrics_file.exists() else "Train it for at least one epoch."
+            raise UserError(f"{self.path} has no test predictions. {remedy}") from error
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise UserError(
-                f"{self.predictions_file} is damaged. Run its training command again, which restores it."
-            ) from error
+            raise UserError(f"{self.predictions_file} is damaged. {self.remedy}") from error
 
 
 def find_runs(root: Path) -> list[RunFolder]:
@@ -122,4 +135,8 @@ def _parse(line: bytes) -> Metrics | None:
         row = json.loads(line)
     except ValueError:
         return None
-    return row if isinstance(row, dict) and row.keys() >= _REQUIRED else None
+    if not (isinstance(row, dict) and row.keys() >= _REQUIRED):
+        return None
+    # A group of classes may have no test images. Every other figure is there.
+    figures = (row[key] for key in _REQUIRED if row[key] is not None or key in _ALWAYS_THERE)
+    return row if all(type(figure) in (int, float) for figure in figures) else None

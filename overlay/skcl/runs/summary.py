@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 from skcl.runs.folder import Metrics
 
@@ -14,7 +15,8 @@ class Summary:
     """Accuracies in percent.
 
     `best` is the highest top-1, which selects on the test set. `a_at_best_b` is the honest form of it: half A
-    at the epoch that is best on half B. Ties go to the earlier epoch. The rest are means over the last ten epochs.
+    at the epoch that is best on half B. With a validation split, both are at the epoch that is best on it, as
+    `selected_on` says. Ties go to the earlier epoch. The rest are means over the last ten epochs.
     """
 
     epochs_done: int
@@ -28,6 +30,7 @@ class Summary:
     many: float | None
     medium: float | None
     few: float | None
+    selected_on: Literal["test", "validation"] = "test"
 
 
 def summarise(history: Sequence[Metrics]) -> Summary:
@@ -37,12 +40,17 @@ def summarise(history: Sequence[Metrics]) -> Summary:
         values = [row[key] for row in history[-LAST_EPOCHS:]]
         return None if None in values else fmean(values)
 
-    best = max(history, key=lambda row: row["top1"])
+    def best_by(key: str) -> Metrics:
+        return max(history, key=lambda row: row["validation" if validated else key])
+
+    validated = all("validation" in row for row in history)
+    best = best_by("top1")
     return Summary(
         epochs_done=len(history),
         best_epoch=best["epoch"],
         best=best["top1"],
         last10=last("top1"),
-        a_at_best_b=max(history, key=lambda row: row["half_b"])["half_a"],
+        a_at_best_b=best_by("half_b")["half_a"],
+        selected_on="validation" if validated else "test",
         **{key: last(key) for key in ("balanced", "half_a", "half_b", "many", "medium", "few")},
     )

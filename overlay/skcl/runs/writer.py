@@ -9,6 +9,7 @@ import io
 import json
 import math
 import shutil
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,12 @@ from skcl.data.dataset import Dataset
 from skcl.errors import RunFailed, UserError
 from skcl.evaluation import score
 from skcl.files import write_atomically
-from skcl.runs.checkpoint import load_checkpoint, save_checkpoint
+from skcl.runs.checkpoint import load_checkpoint, owner_of, save_checkpoint
 from skcl.runs.folder import SCORES, Metrics, RunFolder
+
+
+def all_finite(tensors: Iterable[torch.Tensor]) -> bool:
+    return bool(torch.stack([tensor.isfinite().all() for tensor in tensors]).all())
 
 
 class RunWriter:
@@ -30,10 +35,9 @@ class RunWriter:
         self.folder, self.dataset = folder, dataset
         self.resumed: dict[str, Any] | None = None
         self.history: list[Metrics] = []
-        for leftover in folder.path.glob(".*.partial"):
-            leftover.unlink()
+        self._owner = owner_of(folder.config())
         if folder.checkpoint_file.exists():
-            self.resumed = load_checkpoint(folder.checkpoint_file)
+            self.resumed = load_checkpoint(folder)
             self.history = [json.loads(line) for line in self.resumed["history"].splitlines()]
             self._write_copies(self.resumed["history"], self.resumed["predictions"].numpy())
         elif folder.metrics():
@@ -41,6 +45,8 @@ class RunWriter:
                 f"{folder.path} has metrics but no {folder.checkpoint_file.name} to go on from. "
                 "Restore the checkpoint, or remove the folder to train that run afresh."
             )
+        for leftover in folder.path.glob(".*.partial"):
+            leftover.unlink()
         self._lines = self.resumed["history"] if self.resumed else ""
         shutil.rmtree(folder.path / "tensorboard", ignore_errors=True)
         self._board = SummaryWriter(str(folder.path / "tensorboard"))
@@ -53,15 +59,15 @@ class RunWriter:
 
         `training` holds at least `loss` and `seconds`; `state` holds at least the model's `state_dict`.
         """
-        weights = [tensor.flatten().float() for tensor in state["state_dict"].values()]
-        if not (math.isfinite(training["loss"]) and torch.cat(weights).isfinite().all()):
+        if not (math.isfinite(training["loss"]) and all_finite(state["state_dict"].values())):
             raise self.diverged()
         dataset = self.dataset
         scores = score(dataset.test.labels, predictions, dataset.in_half_b, dataset.class_counts)
         row = {"epoch": len(self.history) + 1, "loss": training["loss"], **scores, **training}
         lines = self._lines + json.dumps(row) + "\n"
         record = {"epoch": row["epoch"], "history": lines, "predictions": torch.from_numpy(predictions).int()}
-        save_checkpoint(state | record, self.folder.checkpoint_file)
+        save_checkpoint(state | record | {"owner": self._owner}, self.folder.checkpoint_file)
+        self.folder.divergence_file.unlink(missing_ok=True)
         self._lines = lines
         self.history.append(row)
         self._plot(row)
@@ -69,13 +75,14 @@ class RunWriter:
         self._write_copies(lines, predictions)
         return row
 
-    def diverged(self) -> RunFailed:
-        """The error for a loss that is no longer finite, in the epoch under way."""
+    def diverged(self, cause: str = "") -> RunFailed:
+        """Mark the run, and give the error, for a loss that is no longer finite in the epoch under way."""
         done = len(self.history)
+        write_atomically(self.folder.divergence_file, json.dumps({"format": 1, "epoch": done + 1}).encode())
         kept = f"The checkpoint of epoch {done} is kept" if done else "No epoch was finished"
         return RunFailed(
             f"The loss turned NaN or infinite in epoch {done + 1} of {self.folder.path}. {kept}. "
-            "A lower learning rate may help: --set learning_rate=0.05."
+            + (f"{cause}." if cause else "A lower learning rate may help: --set learning_rate=VALUE.")
         )
 
     def close(self) -> None:

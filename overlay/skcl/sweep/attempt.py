@@ -1,22 +1,19 @@
 """Training one job in this process, which is what a local worker and a Slurm job both do."""
 
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Literal
 
 from filelock import Timeout
 
+from skcl.engines import ready, train
 from skcl.errors import RunFailed, UserError
+from skcl.experiment.devices import choose_device
+from skcl.experiment.engine import Listener
+from skcl.experiment.preparation import Load
+from skcl.experiment.run_folders import is_complete
 from skcl.runs.folder import Metrics
 from skcl.sweep.job import Job
-from skcl.sweep.plan import Load, ready_to_train
-from skcl.training.experiment import prepare
-from skcl.training.listener import Listener
-from skcl.training.opening import is_complete
-
-_ENGINES = {"native": "skcl.native.trainer", "official": "skcl.official.launcher"}
 
 
 @dataclass(frozen=True)
@@ -29,11 +26,8 @@ class Outcome:
 
 def attempt(job: Job, device: str, load: Load) -> Outcome:
     """Progress and tracebacks go to standard output, which the executor keeps in a log."""
-    from skcl.training.devices import choose_device
-
-    train: Callable[..., object] = import_module(_ENGINES[job.request.engine]).train
     try:
-        train(ready_to_train(prepare(job.request, load)), job.seed, choose_device(device), job.last, _Log())
+        train(ready(job.request, load), job.seed, choose_device(device), job.last, _Log())
     except (UserError, RunFailed, OSError) as error:
         return Outcome("again" if isinstance(error.__cause__, Timeout) else "failed", str(error))
     except Exception as error:
@@ -47,6 +41,10 @@ def attempt(job: Job, device: str, load: Load) -> Outcome:
 class _Log(Listener):
     def note(self, text: str) -> None:
         print(text, flush=True)
+
+    def working(self, label: str, done: int, total: int) -> None:
+        if done == total:
+            self.note(f"computed the {label}: {total:,}")
 
     def started(self, label: str, epochs_done: int, last_epoch: int, steps_per_epoch: int) -> None:
         self.note(f"{label}: " + (f"resuming after epoch {epochs_done}" if epochs_done else "starting"))

@@ -7,28 +7,32 @@ from pathlib import Path
 from typing import Any, Literal
 
 from skcl.errors import UserError
+from skcl.experiment.request import Request
+from skcl.experiment.run_folders import has_epochs, is_complete, stored_epochs
 from skcl.files import write_atomically
 from skcl.runs.folder import RunFolder
 from skcl.runs.lock import is_held
-from skcl.training.experiment import Request
-from skcl.training.opening import is_complete, stored_epochs
 
 # The version of the notes that a sweep leaves in a run's folder.
 NOTE_FORMAT = 1
 FAILURE_NOTE = "failure.json"
 
-State = Literal["done", "running", "failed", "waiting"]
+State = Literal["done", "running", "failed", "waiting", "damaged"]
 
 
 @dataclass(frozen=True)
 class Job:
-    """It is done when it has `last` epochs. `needs` is the folder of a run that must be done before it starts."""
+    """It is done when it has `last` epochs. `needs` is the folder of a run that must be done before it starts.
+
+    A job that is `paused` ends before its run does.
+    """
 
     request: Request
     seed: int
     folder: RunFolder
     last: int
     needs: RunFolder | None = None
+    paused: bool = False
 
     @property
     def label(self) -> str:
@@ -49,6 +53,8 @@ class Status:
 
 def status_of(job: Job) -> Status:
     done = epochs_done(job)
+    if fault := damage(job.folder):
+        return Status(job, "damaged", done, fault)
     if is_complete(job.folder, job.last):
         return Status(job, "done", done)
     # Someone else's runs may be read-only, and then the lock cannot be tried.
@@ -60,6 +66,17 @@ def status_of(job: Job) -> Status:
     if failure.get("epochs_done") == done:
         return Status(job, "failed", done, str(failure.get("message")))
     return Status(job, "waiting", done)
+
+
+def damage(folder: RunFolder) -> str:
+    """Why the epochs in this folder cannot be told to be any run's, with the remedy; or nothing."""
+    if not has_epochs(folder):
+        return ""
+    try:
+        folder.config()
+    except UserError as error:
+        return f"{error} Restore it from a copy, or remove {folder.path} to train that run afresh."
+    return ""
 
 
 def epochs_done(job: Job) -> int:

@@ -9,7 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Pipe, wait
 
+import torch
+
 from skcl.errors import UserError
+from skcl.experiment.devices import choose_device
 from skcl.sweep.attempt import Outcome
 from skcl.sweep.job import Job
 
@@ -32,10 +35,6 @@ def choose_slots(names: Sequence[str], runs_per_device: int) -> list[str]:
 def _devices(name: str) -> list[str]:
     if name == "cpu":
         return [name]
-    import torch
-
-    from skcl.training.devices import choose_device
-
     device = choose_device(name)
     if device.type == "cuda" and ":" not in name:
         return [f"cuda:{index}" for index in range(torch.cuda.device_count())]

@@ -8,12 +8,16 @@ from typing import Any
 from skcl.data.dataset import Dataset, DataSpec
 from skcl.data.loading import BUILT_IN
 from skcl.errors import UserError, listing, unknown
+from skcl.recipes import RECIPES
 from skcl.sweep.study import Block, Study
 
 
 @dataclass(frozen=True)
 class Overrides:
-    """Each applies to every run. An entry of `data` is `FOLDER` or `NAME=FOLDER`, NAME being the study's."""
+    """Each applies to every run. An entry of `data` is `FOLDER` or `NAME=FOLDER`, NAME being the study's.
+
+    `methods` are trained beside the study's variants, and `reading` is as in `Block`.
+    """
 
     data: Sequence[str] = ()
     seeds: Sequence[int] = ()
@@ -21,6 +25,11 @@ class Overrides:
     engine: str | None = None
     graph: str | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
+    epochs: int | None = None
+    recipe: str | None = None
+    backbone: str | None = None
+    methods: Sequence[str] = ()
+    reading: Mapping[str, Any] = field(default_factory=dict)
 
 
 def overridden(study: Study, overrides: Overrides, load: Callable[[DataSpec], Dataset]) -> Study:
@@ -32,8 +41,17 @@ def overridden(study: Study, overrides: Overrides, load: Callable[[DataSpec], Da
             raise UserError(f"--data gives both {copies[source]} and {copy} for {source}. Keep one.")
 
     def changed(block: Block) -> Block:
+        # As in `skcl train`, a backbone alone means the frozen recipe, and a recipe brings its usual length.
+        recipe = overrides.recipe or ("frozen" if overrides.backbone and not block.backbone else block.recipe)
+        usual = RECIPES[recipe].epochs if recipe in RECIPES and recipe != block.recipe else None
+        epochs = usual if overrides.epochs is None else overrides.epochs
         return replace(
             block,
+            variants=block.variants + (() if block.name else tuple(overrides.methods)),
+            epochs=block.epochs if epochs is None else (epochs,),
+            recipe=recipe,
+            backbone=overrides.backbone or block.backbone,
+            reading={**block.reading, **overrides.reading},
             data=tuple(copies.get(source, source) for source in block.data),
             seeds=tuple(overrides.seeds) or block.seeds,
             imbalance=block.imbalance if overrides.imbalance is None else (overrides.imbalance,),

@@ -1,25 +1,31 @@
 """From a study to its runs. Every mistake is caught here, before any of them starts."""
 
+import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from skcl.data.dataset import Dataset, DataSpec
 from skcl.data.loading import load_dataset
+from skcl.data.outline import Outline, outline
+from skcl.engines import engine
 from skcl.errors import UserError, listing
+from skcl.experiment.choices import is_read
+from skcl.experiment.experiment import Experiment
+from skcl.experiment.preparation import Load, prepare, value_in_name
+from skcl.experiment.request import Request
+from skcl.experiment.run_folders import check_folder, has_epochs
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
-from skcl.sweep.job import Job
-from skcl.sweep.outline import Outline, outline
+from skcl.sweep.job import Job, damage
 from skcl.sweep.overrides import Overrides, overridden
 from skcl.sweep.study import Block, Study
-from skcl.training.experiment import Experiment, Request, prepare
-from skcl.training.opening import check_folder, last_epoch
 
-Load = Callable[[DataSpec], Dataset]
+MAX_RUNS = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Plan:
 def plan_study(
     study: Study, overrides: Overrides, out: Path, stop_after: int | None = None, preview: bool = False
 ) -> Plan:
-    """A `preview` writes and downloads nothing, needs no upstream, and makes every check that can do without them."""
+    """A `preview` writes no run, downloads no images, needs no upstream, and makes every check that can do without."""
     load = cache(load_dataset)
 
     @cache
@@ -43,37 +49,23 @@ def plan_study(
         return outline(spec) or load(spec)
 
     study = overridden(study, overrides, load_at_hand)
+    if (runs := sum(len(block.seeds) * math.prod(map(len, _axes(block))) for block in study.blocks)) > MAX_RUNS:
+        raise UserError(f"{study.name} has {runs:,} runs, and the limit is {MAX_RUNS:,}. Thin its grid, or split it.")
     # Always first, so that a mistake costs no download.
     plan = _plan(study, out, stop_after, load_at_hand, preview=True)
     if preview:
         return plan
-    if any(block.engine == "official" for block in study.blocks):
-        _check_upstream()
+    try:
+        for name in {block.engine for block in study.blocks}:
+            engine(name).check_ready()
+    except UserError as error:
+        raise UserError(f"{error} Or add --engine native, which needs no upstream.") from error
     plan = _plan(study, out, stop_after, load, preview=False)
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"Cannot create {out}: {error.strerror}. Choose another --out.") from error
     return plan
-
-
-def ready_to_train(experiment: Experiment) -> Experiment:
-    """With what its engine adds to the runs' identity."""
-    if experiment.request.engine != "official":
-        return experiment
-    from skcl.official.launcher import with_upstream
-
-    return with_upstream(experiment)
-
-
-def _check_upstream() -> None:
-    from skcl.official.launcher import project_dir
-    from skcl.patchset.checkout import own_edits
-
-    try:
-        own_edits(project_dir())
-    except UserError as error:
-        raise UserError(f"{error} Or add --engine native, which needs no upstream.") from error
 
 
 def _plan(study: Study, out: Path, stop_after: int | None, load: Load, preview: bool) -> Plan:
@@ -88,71 +80,73 @@ def _plan(study: Study, out: Path, stop_after: int | None, load: Load, preview: 
                 f"Two runs of {study.name} differ in {listing(differences)}, but would share {folder.path}. "
                 'Put one in a [[runs]] block with a name = "..." of its own.'
             )
-        if folder not in jobs:
+        if folder not in jobs and not damage(folder):
             (_check_without_downloads if preview else check_folder)(experiment, seed)
         if folder not in jobs or jobs[folder].last < last:
-            jobs[folder] = Job(experiment.request, seed, folder, last, needs)
+            jobs[folder] = Job(experiment.request, seed, folder, last, needs, last < config.rows)
         return folder
 
-    for block in study.blocks:
-        for experiment in _experiments(study, block, out, load):
-            experiment = experiment if preview else ready_to_train(experiment)
-            notes |= dict.fromkeys(_describe(experiment.dataset))
-            baseline = _baseline(experiment)
-            for seed in block.seeds:
-                needs = add(baseline, seed, baseline.epochs) if baseline else None
-                add(experiment, seed, last_epoch(experiment.epochs, stop_after), needs)
+    for block, experiment in _experiments(study, out, load):
+        experiment = experiment if preview else engine(block.engine).accept(experiment)
+        notes |= dict.fromkeys(_describe(experiment.dataset))
+        for seed in block.seeds:
+            baseline = experiment.baseline
+            needs = add(baseline, seed, baseline.last_epoch()) if baseline else None
+            add(experiment, seed, experiment.last_epoch(stop_after), needs)
     return Plan(study, out, tuple(jobs.values()), tuple(notes))
 
 
-def _experiments(study: Study, block: Block, out: Path, load: Load) -> Iterator[Experiment]:
-    axes = (block.data, block.imbalance, block.epochs, block.variants, product(*block.grid.values()))
-    for data, imbalance, epochs, variant, point in product(*axes):
-        request = Request(
+def _axes(block: Block) -> tuple[tuple[Any, ...], ...]:
+    return block.data, block.imbalance, block.epochs, block.variants, *block.grid.values()
+
+
+def _requests(block: Block, out: Path) -> Iterator[Request]:
+    for data, imbalance, epochs, variant, *point in product(*_axes(block)):
+        yield Request(
             engine=block.engine,
             variant=variant,
             epochs=epochs,
             recipe=block.recipe,
-            data=data,
-            imbalance=imbalance,
-            image_size=block.image_size,
+            data=block.spec(data, imbalance),
+            backbone=block.backbone,
             graph=block.graph,
             changes={**block.set, **dict(zip(block.grid, point, strict=True))},
             name=block.name,
             out=out,
         )
-        try:
-            yield _named_after_grid(prepare(request, load), block, load)
-        except UserError as error:
-            # These messages are written for the training commands.
-            as_key = None if study.shipped else re.search(r"--(recipe|name|image-size) ", str(error))
-            hint = f" In a study file, --{as_key[1]} is the key {as_key[1].replace('-', '_')}." if as_key else ""
-            raise UserError(f"{study.name}: {error}{hint}") from error
 
 
-def _named_after_grid(experiment: Experiment, block: Block, load: Load) -> Experiment:
+def _experiments(study: Study, out: Path, load: Load) -> Iterator[tuple[Block, Experiment]]:
+    """A change goes to the variants that read it. One that none reads goes to all, which then refuse it."""
+    try:
+        requests = [(block, request) for block in study.blocks for request in _requests(block, out)]
+        own = [{key for key in request.changes if is_read(request, key)} for _, request in requests]
+        read = set().union(*own)
+        for (block, request), keys in zip(requests, own, strict=True):
+            changes = {key: value for key, value in request.changes.items() if key in keys or key not in read}
+            yield block, _named_after_grid(prepare(replace(request, changes=changes), load), block.grid, load)
+    except UserError as error:
+        # These messages are written for the training commands.
+        as_key = None if study.shipped else re.search(r"--(recipe|name|image-size|backbone|epochs) ", str(error))
+        hint = f" In a study file, --{as_key[1]} is the key {as_key[1].replace('-', '_')}." if as_key else ""
+        raise UserError(f"{study.name}: {error}{hint}") from error
+
+
+def _named_after_grid(experiment: Experiment, grid: Mapping[str, Any], load: Load) -> Experiment:
     """Each point of a grid needs a folder of its own, and names leave out some settings, such as the batch size."""
-    unnamed = [key for key in experiment.changes if key in block.grid and f"+{key}=" not in experiment.name]
+    unnamed = [key for key in experiment.changes if key in grid and f"+{key}=" not in experiment.name]
     if not unnamed:
         return experiment
-    values = (re.sub(r"[^\w.]+", "-", str(getattr(experiment.settings, key)).lower()).strip("-") for key in unnamed)
-    name = experiment.name + "".join(f"+{key}={value}" for key, value in zip(unnamed, values, strict=True))
+    values = vars(experiment.settings) | vars(experiment.options)
+    # 3.0 is written out in full here, because the folders of stored studies are named so.
+    name = experiment.name + "".join(f"+{key}={value_in_name(str(values[key]))}" for key in unnamed)
     return prepare(replace(experiment.request, name=name), load)
-
-
-def _baseline(experiment: Experiment) -> Experiment | None:
-    # The import brings torch, which most listings can do without.
-    if experiment.settings.edges == "all":
-        return None
-    from skcl.native.edges import baseline_of
-
-    return baseline_of(experiment)
 
 
 def _check_without_downloads(experiment: Experiment, seed: int) -> None:
     """`check_folder`, but for the parts of a run's identity that only CIFAR's pixels or upstream can tell."""
     folder = experiment.folder(seed)
-    if folder.config_file.exists():
+    if has_epochs(folder):
         stored = folder.config()
         edits = {key: value for key, value in stored.code.items() if key == "upstream_edits"}
         experiment = replace(experiment, code={**experiment.code, **edits})
@@ -169,3 +163,4 @@ def _describe(dataset: Dataset) -> Iterator[str]:
     if dataset.family and dataset.spec.imbalance is None and dataset.imbalance == 1:
         yield f"{dataset.name} is balanced, and a folder is used as it is. --imbalance 100 cuts the long tail."
     yield from dataset.notes
+    yield from (f"Warning: {warning}" for warning in dataset.warnings)

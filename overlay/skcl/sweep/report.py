@@ -23,4 +23,4 @@ def report_study(plan: Plan, say: Callable[[str], None]) -> Path | None:
     reports.mkdir(exist_ok=True)
     # Two sweeps of one study end at the same moment.
     with FileLock(reports / ".lock"):
-        return write_report(found, reports / plan.study.name, paper=plan.study.shipped, expected=expected, say=say)
+        return write_report(found, reports / plan.study.name, paper=plan.study.paper, expected=expected, say=say)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Protocol
 
+from skcl.experiment.run_folders import is_complete
 from skcl.runs.folder import RunFolder
 from skcl.runs.lock import is_held
 from skcl.sweep.attempt import Outcome
-from skcl.sweep.job import Job, clear_failure, record_failure
-from skcl.training.opening import is_complete
+from skcl.sweep.job import Job, clear_failure, damage, record_failure
 
 
 class Executor(Protocol):
@@ -43,7 +43,9 @@ class Watcher:
 
 def run_jobs(jobs: Sequence[Job], executor: Executor, watcher: Watcher) -> dict[RunFolder, str]:
     """Train what is missing, and return why each run that failed did so. A job must come after the one it needs."""
-    sweep = _Sweep([job for job in jobs if not is_complete(job.folder, job.last)], watcher)
+    damaged = {job.folder: fault for job in jobs if (fault := damage(job.folder))}
+    sweep = _Sweep([job for job in jobs if not (job.folder in damaged or is_complete(job.folder, job.last))], watcher)
+    sweep.failures |= damaged
     with closing(executor):
         sweep.hand_over(executor.adopt(list(sweep.unfinished.values())))
         while sweep.unfinished:

@@ -36,33 +36,43 @@ _CANCEL_SECONDS = 60
 _LOST_ITS_PLACE = ("PREEMPTED", "NODE_FAIL")
 _ENDED = ("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE", *_LOST_ITS_PLACE)
 # The requeue and the sweep's bookkeeping depend on these, or an option of the sweep sets them.
-_RESERVED = ("array", "job-name", "signal", "no-requeue", "output", "error", "chdir", "time", "ntasks", "nodes")
+_BOOKKEEPING = ("array", "job-name", "signal", "no-requeue", "output", "error")
+_RESERVED = (*_BOOKKEEPING, "chdir", "time", "ntasks", "nodes")
+# The variables of sbatch that are not named after their option.
+_VARIABLES = {"time": "timelimit", "mem": "mem_per_node", "array": "array_inx", "switches": "req_switch"}
 
 
 @dataclass(frozen=True)
 class Resources:
-    """What each run asks for. `gpus` is a count or TYPE:COUNT; `others` are options of sbatch."""
+    """What each run asks for. `gpus` is a count or TYPE:COUNT; `others` are options of sbatch.
 
-    time: str = "120"
-    gpus: str = "1"
+    Without `time` it is 120 minutes, and without `gpus` there is one for each of the `processes` that train the run.
+    """
+
+    time: str | None = None
+    gpus: str | None = None
     partition: str | None = None
     account: str | None = None
     cpus: int | None = None
     others: Mapping[str, str | bool] = field(default_factory=dict)
+    processes: int = 1
 
     def parameters(self) -> dict[str, Any]:
         """For submitit."""
-        if not re.fullmatch(r"([\w.-]+:)?\d+", self.gpus):
+        if self.gpus and not re.fullmatch(r"([\w.-]+:)?\d+", self.gpus):
             raise UserError(f"--gpus takes a count, or a type and a count such as a100:1; got '{self.gpus}'.")
+        if self.processes < 1 or 0 < self._gpu_count < self.processes:
+            raise UserError(f"--processes must be 1 or more, with a GPU for each or none; got {self.processes}.")
         for key, value in self.others.items():
             if key in _RESERVED or not re.fullmatch(r"[a-z][a-z-]*", key) or "\n" in str(value):
                 raise UserError(f"--sbatch cannot set '{key}'. It takes options such as mem=16G or qos=long.")
         return {
             "job_name": JOB_NAME,
-            "time": minutes(self.time),
+            "time": minutes(self.time or "120"),
             "partition": self.partition,
             "account": self.account,
-            "gres": f"gpu:{self.gpus}" if self.device == "cuda" else None,
+            "gres": f"gpu:{self.gpus or self.processes}" if self.device == "cuda" else None,
+            "ntasks_per_node": self.processes if self.processes > 1 else None,
             "cpus_per_task": self.cpus,
             # In Slurm 22.05, srun does not inherit this from the job.
             "srun_args": [] if self.cpus is None else [f"--cpus-per-task={self.cpus}"],
@@ -74,7 +84,18 @@ class Resources:
 
     @property
     def device(self) -> str:
-        return "cuda" if int(self.gpus.rpartition(":")[2]) else "cpu"
+        return "cuda" if self._gpu_count else "cpu"
+
+    @property
+    def overruled(self) -> set[str]:
+        """sbatch lets a variable win over a script's option. These would undo an option given, or the bookkeeping."""
+        ours = {"time": self.time, "gres": self.gpus, "partition": self.partition, "account": self.account}
+        options = [*(key for key, value in ours.items() if value), *self.others, *_BOOKKEEPING]
+        return {"SBATCH_" + _VARIABLES.get(key, key).upper().replace("-", "_") for key in options}
+
+    @property
+    def _gpu_count(self) -> int:
+        return int(self.gpus.rpartition(":")[2]) if self.gpus else self.processes
 
 
 def minutes(text: str) -> int:
@@ -99,7 +120,7 @@ class SlurmExecutor:
         self.logs = out.absolute() / "slurm"
         if special := re.search(r"[%\\\n]", str(self.logs)):
             raise UserError(f"Slurm gives {special[0]!r} a meaning in paths, and {self.logs} has one. Change --out.")
-        self.device = resources.device
+        self.resources = resources
         # A run is requeued for as long as it makes progress, which SlurmTask sees to.
         self.submitter = submitit.SlurmExecutor(
             self.logs, max_num_timeout=sys.maxsize, python=f"{shlex.quote(sys.executable)} -P"
@@ -123,9 +144,10 @@ class SlurmExecutor:
         batch, started = ready[:_ARRAY_SIZE], []
         if not batch:
             return []
+        tasks = [SlurmTask(job, self.resources.device, self.resources.processes) for job in batch]
         try:
-            with _outside_allocation(), _uninterrupted():
-                submitted = self.submitter.submit_array([SlurmTask(job, self.device) for job in batch])
+            with _outside_allocation(self.resources.overruled), _uninterrupted():
+                submitted = self.submitter.submit_array(tasks)
                 self.jobs |= {handle.job_id: job for handle, job in zip(submitted, batch, strict=True)}
         except submitit.core.utils.FailedJobError as error:
             raise UserError(
@@ -186,12 +208,12 @@ def _states() -> dict[str, str]:
 
 
 @contextmanager
-def _outside_allocation() -> Iterator[None]:
+def _outside_allocation(overruled: set[str]) -> Iterator[None]:
     """Hide the variables of a job that the sweep itself may be running in, which its own jobs would inherit."""
     # clean_env would also take away which cluster this is, and the user's defaults for sbatch.
     kept = {key: value for key, value in os.environ.items() if key.startswith(("SLURM_CONF", "SBATCH_"))}
     with submitit.helpers.clean_env():
-        os.environ.update(kept)
+        os.environ.update({key: value for key, value in kept.items() if key not in overruled})
         yield
 
 

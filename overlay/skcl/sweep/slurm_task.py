@@ -5,7 +5,7 @@ import sys
 import threading
 from dataclasses import dataclass, field, replace
 
-from submitit.helpers import DelayedSubmission
+from submitit.helpers import DelayedSubmission, TorchDistributedEnvironment
 
 from skcl.data.loading import load_dataset
 from skcl.errors import RunFailed
@@ -21,11 +21,15 @@ class SlurmTask:
 
     job: Job
     device: str
+    processes: int = 1
     stalls: int = 0
     began_after: int = field(default=-1, init=False)
 
     def __call__(self) -> None:
         self.began_after = epochs_done(self.job)
+        if self.processes > 1:
+            # What torchrun would set. Each process sees all of the job's GPUs, and takes that of its rank.
+            TorchDistributedEnvironment().export(set_cuda_visible_devices=False)
         # Pre-emption begins with SIGTERM, and the job must outlast that to be requeued. Upstream's process does not,
         # so what fails after the signal is started again, until Slurm ends the job.
         terminated = threading.Event()

@@ -2,12 +2,14 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from skcl.data.spec import DataSpec
 from skcl.errors import UserError, listing, unknown
-from skcl.settings import Settings, parse_setting
+from skcl.recipes import RECIPES
+from skcl.settings import ABOUT, Settings
 
 STUDY_FORMAT = 1
 SHIPPED = Path(__file__).with_name("studies")
@@ -15,36 +17,50 @@ SHIPPED = Path(__file__).with_name("studies")
 
 @dataclass(frozen=True)
 class Block:
-    """One run for every combination of the tuples and of the grid's values. The fields are the file's keys."""
+    """One run for every combination of the tuples and of the grid's values.
+
+    The fields are the file's keys, but for `reading`, which gathers those that are other fields of `DataSpec`.
+    """
 
     variants: tuple[str, ...]
-    epochs: tuple[int, ...]
+    epochs: tuple[int | None, ...] = (None,)
     seeds: tuple[int, ...] = (0, 1, 2)
     data: tuple[str, ...] = ("cifar100-lt",)
     imbalance: tuple[float | None, ...] = (None,)
     engine: str = "native"
     recipe: str | None = None
-    image_size: int | None = None
+    backbone: str | None = None
     graph: str | None = None
     name: str | None = None
     set: Mapping[str, Any] = field(default_factory=dict)
     grid: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    def spec(self, source: str, imbalance: float | None = None) -> DataSpec:
+        return DataSpec(source, imbalance, **self.reading)
 
 
 @dataclass(frozen=True)
 class Study:
+    """With `paper`, its report sets the paper's own results beside it."""
+
     name: str
     description: str
     blocks: tuple[Block, ...]
     shipped: bool
+    paper: bool = False
 
 
 _TEXT, _WHOLE, _NUMBER = ((str,), "text in quotes"), ((int,), "a whole number"), ((int, float), "a number")
 _LISTS = {"variants": _TEXT, "epochs": _WHOLE, "seeds": _WHOLE, "data": _TEXT, "imbalance": _NUMBER}
-_SINGLES = {"engine": _TEXT, "recipe": _TEXT, "image_size": _WHOLE, "graph": _TEXT, "name": _TEXT}
-_BLOCK_KEYS = tuple(key.name for key in fields(Block))
-_STUDY_KEYS = ("format", "description", "include", "runs")
-_SETTINGS = frozenset(key.name for key in fields(Settings))
+READING = {
+    **dict.fromkeys(("train_list", "test_list", "val_list", "class_names", "classes", "layout"), _TEXT),
+    **dict.fromkeys(("image_size", "max_per_class", "pixel_max", "folder_rules"), _WHOLE),
+    "val_share": _NUMBER,
+}
+_SINGLES = dict.fromkeys(("engine", "recipe", "backbone", "graph", "name"), _TEXT) | READING
+_BLOCK_KEYS = (*_LISTS, *_SINGLES, "set", "grid")
+_STUDY_KEYS = ("format", "description", "paper", "include", "runs")
 
 
 def shipped_studies() -> list[str]:
@@ -70,7 +86,8 @@ def _shipped(name: str) -> Study:
 def _read(path: Path) -> Study:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return Study(path.stem, str(table.get("description", "")), _blocks(table), path.parent == SHIPPED)
+        blocks, paper = _blocks(table), _single("paper", table.get("paper", False), ((bool,), "true or false"))
+        return Study(path.stem, str(table.get("description", "")), blocks, path.parent == SHIPPED, paper)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -103,10 +120,12 @@ def _block(shared: dict[str, Any], own: dict[str, Any]) -> Block:
     for part in ("set", "grid"):
         inherited = {key: value for key, value in shared.get(part, {}).items() if key not in taken}
         values[part] = inherited | own.get(part, {})
+    recipe = RECIPES.get(values.get("recipe", "frozen" if "backbone" in values else ""))
     for key, example in (("variants", '["bcl", "skcl"]'), ("epochs", "300")):
-        if key not in values:
+        if key not in values and not (key == "epochs" and recipe and recipe.epochs):
             raise UserError(f"It does not give {key}. Add a line such as {key} = {example}.")
-    block = Block(**values)
+    reading = {key: values.pop(key) for key in READING if key in values}
+    block = Block(**values, reading=reading)
     if both := sorted(block.set.keys() & block.grid.keys()):
         raise UserError(f"{listing(both)} stands under both [set] and [grid]. Keep one.")
     if block.name is not None and len(block.variants) > 1:
@@ -124,7 +143,7 @@ def _values(table: dict[str, Any], others: tuple[str, ...] = ()) -> dict[str, An
             values[key] = _single(key, value, _SINGLES[key])
         elif key in ("set", "grid"):
             values[key] = _settings(key, _single(key, value, ((dict,), f"a table, [{key}]")))
-        elif key in _SETTINGS:
+        elif key in ABOUT:
             raise UserError(f"{key} is a setting. Put it under [set], or a list of its values under [grid].")
         elif key not in others:
             raise unknown("key", key, (*others, *_BLOCK_KEYS))
@@ -135,11 +154,16 @@ def _settings(part: str, table: dict[str, Any]) -> dict[str, Any]:
     if misplaced := [key for key in table if key in _BLOCK_KEYS + _STUDY_KEYS]:
         raise UserError(f"{misplaced[0]} is not a setting. Move it above [{part}].")
     if part == "grid":
-        return {key: tuple(parse_setting(key, one) for one in _as_list(key, value)) for key, value in table.items()}
+        return {key: tuple(_parsed(key, one) for one in _as_list(key, value)) for key, value in table.items()}
     for key, value in table.items():
-        if isinstance(value, list) and not isinstance(getattr(Settings, key, ()), tuple):
+        if isinstance(value, list) and key in ABOUT and not isinstance(getattr(Settings(), key), tuple):
             raise UserError(f"{key} has several values. Put it under [grid], not [set].")
-    return {key: parse_setting(key, value) for key, value in table.items()}
+    return {key: _parsed(key, value) for key, value in table.items()}
+
+
+def _parsed(key: str, value: Any) -> Any:
+    """A key that is no setting may be a method's own option, which the plan checks."""
+    return Settings.parse(key, value) if key in ABOUT else value
 
 
 def _as_list(key: str, value: Any) -> list[Any]:

@@ -1,0 +1,32 @@
+"""`skcl export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import arg
+
+from skcl.cli.console import say
+from skcl.runs.folder import find_one_run
+
+
+def run(
+    run: Annotated[Path, arg(metavar="RUN")],
+    /,
+    out: Annotated[Path, arg(metavar="DIR")],
+    method: Annotated[str | None, arg(metavar="FILE.py:CLASS")] = None,
+) -> None:
+    """Write a run's latest weights as safetensors, with its class names and preprocessing.
+
+    Args:
+        run: A run's folder, of either engine.
+        out: A new folder. `skcl predict` and `skcl.load` open it, with no network and no images.
+        method: Your own method's file, if it gives the run's scores.
+    """
+    folder, out = find_one_run(run.expanduser()), out.expanduser()
+
+    from skcl.experiment.export import export_run
+
+    model = export_run(folder, out, method)
+    if model.epoch < model.config.rows:
+        say(f"The run is unfinished: these are its weights after epoch {model.epoch} of {model.config.rows}.")
+    say(f"Wrote {out}: {len(model.class_names):,} classes, from images of {model.image_size} pixels.")

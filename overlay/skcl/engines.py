@@ -1,0 +1,62 @@
+"""The table of engines, and the one way from a request to trained runs."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import cast
+
+import torch
+
+from skcl.data.loading import load_dataset
+from skcl.errors import UserError, unknown
+from skcl.experiment.engine import Engine, Listener
+from skcl.experiment.experiment import Experiment
+from skcl.experiment.preparation import Load, prepare
+from skcl.experiment.request import Request
+from skcl.experiment.run_folders import check_folder, is_complete, stored_epochs
+from skcl.runs.folder import RunFolder
+
+_MODULES = {"official": "skcl.official.launcher", "native": "skcl.native.trainer"}
+
+
+def engine(name: str) -> Engine:
+    if name not in _MODULES:
+        raise unknown("engine", name, _MODULES)
+    return cast(Engine, import_module(_MODULES[name]))
+
+
+def ready(request: Request, load: Load = load_dataset) -> Experiment:
+    """The checked experiment, as its engine will train it."""
+    chosen = engine(request.engine)
+    # Before the data, so that a missing set-up does not cost a download.
+    chosen.check_ready()
+    return chosen.accept(prepare(request, load))
+
+
+def epochs_to_train(experiment: Experiment, seeds: Sequence[int], stop_after: int | None) -> int:
+    """With those of the baseline's runs. Refuses if any seed's folder holds another run."""
+    if not seeds:
+        raise UserError("--seeds needs at least one number.")
+    total = 0
+    for seed in seeds:
+        check_folder(experiment, seed)
+        left = max(0, experiment.last_epoch(stop_after) - stored_epochs(experiment.folder(seed)))
+        total += left + (epochs_to_train(experiment.baseline, [seed], None) if left and experiment.baseline else 0)
+    return total
+
+
+def train(
+    experiment: Experiment,
+    seed: int,
+    device: torch.device,
+    stop_after: int | None = None,
+    listener: Listener | None = None,
+) -> RunFolder:
+    """Train, resume or skip one run. Its baseline, if it has one, is first trained to the end."""
+    last, listener = experiment.last_epoch(stop_after), listener or Listener()
+    check_folder(experiment, seed)
+    if is_complete(experiment.folder(seed), last):
+        return experiment.folder(seed)
+    if experiment.baseline:
+        listener.note(f"seed {seed}: the edges are chosen by the confusions of {experiment.baseline.name}")
+        train(experiment.baseline, seed, device, None, listener)
+    return engine(experiment.request.engine).train(experiment, seed, device, last, listener)

@@ -1,0 +1,147 @@
+"""`skcl.Method`: the one interface between a method and the engine."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skcl import options
+from skcl.graph.language import Graph
+from skcl.model.network import Head, Network, Outputs
+from skcl.settings import Settings
+
+View = Literal["classifier", "contrastive", "plain"]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What a method is told about its run. `graph` is in the order of the classes, and None unless it is needed."""
+
+    class_counts: Tensor  # float [C]: training images
+    class_names: tuple[str, ...]
+    feature_dim: int
+    epochs: int
+    graph: Graph | None
+    settings: Settings
+    options: Any = field(default_factory=options.Options)
+    seed: int = 0
+    image_size: int = 32
+    confusions: np.ndarray | None = None  # [C, C], of the run without a graph, where `settings.edges` asks for them
+
+
+class Batch(NamedTuple):
+    """B training images, in V views."""
+
+    inputs: Tensor  # view after view: images [V·B, 3, S, S] from 0 to 255, or cached features [V·B, F]
+    labels: Tensor  # int [B]
+    target: Tensor  # [B, C]: the labels as distributions. `mix` may soften them
+    indices: Tensor  # int [B]: each image's place in the training set
+    step: int = 0  # within the epoch
+    partner_inputs: Tensor | None = None  # [B, ...]: the first view of what `partners` chose
+    partner_labels: Tensor | None = None  # int [B]
+
+
+class Method(nn.Module):
+    """A way to train. Its parameters train with the network's, and its buffers are checkpointed.
+
+    Only `loss` has to be written::
+
+        class Margin(skcl.Method):
+            def __init__(self, task):
+                super().__init__(task)
+                self.margin = nn.Parameter(torch.zeros(len(task.class_counts)))
+
+            def loss(self, outputs, batch):
+                return cross_entropy(outputs.logits + self.margin, batch.labels)
+
+    The global generators of torch, NumPy and Python are seeded for each epoch, so what is drawn from them resumes.
+    """
+
+    # A subclass of `skcl.Options`, whose fields `--set` reaches. Their values are `self.options`.
+    Options: ClassVar[type[options.Options]] = options.Options
+    # The recipe where the user names none, and the settings that the method changes in any recipe.
+    recipe: ClassVar[str] = "classic"
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    # The parts of `Settings` that it reads. A change to another part is refused. None refuses nothing.
+    reads: ClassVar[Collection[str] | None] = None
+    # The views of each image, and the heads that the network needs beside its classifier.
+    views: ClassVar[tuple[View, ...]] = ("classifier",)
+    heads: ClassVar[tuple[Head, ...]] = ()
+    needs_graph: ClassVar[bool] = False
+    # Why it cannot work on cached features, if it cannot.
+    needs_pixels: ClassVar[str] = ""
+    # Whether it learns through `fit` alone.
+    stepless: ClassVar[bool] = False
+
+    class_counts: Tensor
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task, self.settings, self.options = task, task.settings, task.options
+        self.register_buffer("class_counts", task.class_counts.clone(), persistent=False)
+
+    def loss(self, outputs: Outputs, batch: Batch) -> Tensor:
+        """One value. To be compiled, it must not read a tensor's values into Python."""
+        raise NotImplementedError
+
+    def scores(self, outputs: Outputs) -> Tensor:
+        """[B, C], at test time. The highest is the prediction, and their softmax gives the probabilities."""
+        return outputs.logits
+
+    def sample(self, labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        """The epoch's images in order, as indices into the training set, whose `labels` are [N]."""
+        return generator.permutation(len(labels))
+
+    def partners(self, labels: np.ndarray, order: np.ndarray, generator: np.random.Generator) -> np.ndarray | None:
+        """A second image for each of `order`, for `mix` to use. A batch that needs none has -1 throughout."""
+        return None
+
+    def mix(self, batch: Batch) -> Batch:
+        """The batch as the network and `loss` are to see it. This is never compiled."""
+        return batch
+
+    def parameter_groups(self, network: Network) -> Iterable[dict[str, Any]]:
+        """For `torch.optim.SGD`. A group's own `lr` follows the schedule too."""
+        return [{"params": [*network.parameters(), *self.parameters()]}]
+
+    def begin_epoch(self, epoch: int, network: Network) -> None:
+        """Before the zero-based `epoch`, with everything in training mode."""
+
+    def end_epoch(self, epoch: int, network: Network) -> Mapping[str, float] | None:
+        """Before the evaluation. What it returns is logged with the epoch."""
+        return None
+
+    def learning_rate(self, epoch: int, scheduled: float) -> float:
+        return scheduled
+
+    def fit(self, features: Tensor, labels: Tensor) -> Mapping[str, float] | None:
+        """For a `stepless` method: learn from the training set's `features` [N, F]. What it returns is logged."""
+        raise NotImplementedError
+
+    @classmethod
+    def extra_epochs(cls, options: Any) -> int:
+        """Epochs that follow the schedule's. Comparisons point them out."""
+        return 0
+
+    @classmethod
+    def check(cls, task: Task) -> None:
+        """Raise `skcl.UserError` for a task that the method cannot serve. It is called before anything is trained."""
+
+
+def class_balanced(labels: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+    """`count` indices into `labels` [N]: for each, a class at random and then one of its images."""
+    sizes = np.bincount(labels)
+    classes = generator.integers(len(sizes), size=count)
+    starts = sizes.cumsum() - sizes
+    return np.argsort(labels, kind="stable")[starts[classes] + generator.integers(sizes[classes])]
+
+
+def overrides(method: type[Method], name: str) -> bool:
+    return getattr(method, name) is not getattr(Method, name)
+
+
+def class_count_tensor(counts: Iterable[int]) -> Tensor:
+    return torch.tensor(list(counts), dtype=torch.get_default_dtype())

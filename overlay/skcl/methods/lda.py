@@ -1,0 +1,48 @@
+"""The nearest class mean in whitened features: Fisher's linear discriminant, with cosines for distances."""
+
+from collections.abc import Mapping
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from skcl import options
+from skcl.losses.labels import one_hot
+from skcl.methods.base import Method, Task
+from skcl.model.network import Outputs
+
+
+class LDA(Method):
+    class Options(options.Options):
+        shrinkage: float = Field(0.1, gt=0, le=1, description="The identity's share in the within-class covariance")
+
+    recipe = "frozen"
+    reads = ()
+    stepless = True
+
+    centre: Tensor  # [F]: the mean of the class means
+    whitening: Tensor  # [F, F]
+    means: Tensor  # [C, F], centred and whitened
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.register_buffer("centre", torch.zeros(task.feature_dim))
+        self.register_buffer("whitening", torch.eye(task.feature_dim))
+        self.register_buffer("means", torch.zeros(len(task.class_names), task.feature_dim))
+
+    def fit(self, features: Tensor, labels: Tensor) -> Mapping[str, float] | None:
+        features = features.double()
+        means = one_hot(labels, len(self.means), features.dtype).T @ features / self.class_counts[:, None]
+        within = features - means[labels]
+        variances, axes = torch.linalg.eigh(within.T @ within)
+        # Where every class has one image there is no spread to go by, and the features stay as they are.
+        relative = variances.clamp(min=0) / variances.mean().clamp(min=1e-30)
+        self.whitening.copy_(axes / ((1 - self.options.shrinkage) * relative + self.options.shrinkage).sqrt())
+        self.centre.copy_(means.mean(dim=0))
+        self.means.copy_((means.to(self.centre) - self.centre) @ self.whitening)
+        return None
+
+    def scores(self, outputs: Outputs) -> Tensor:
+        whitened = (outputs.features - self.centre) @ self.whitening
+        return self.settings.cosine_scale * normalize(whitened, dim=1) @ normalize(self.means, dim=1).T

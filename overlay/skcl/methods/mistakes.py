@@ -1,0 +1,88 @@
+"""Reporting a mistake in a user's method with the user's own file and line."""
+
+import sys
+import traceback
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from skcl.errors import RunFailed, UserError
+
+
+def definition(function: Callable[..., Any]) -> str:
+    return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}, in {function.__name__}"
+
+
+def wrong_result(function: Callable[..., Any], wanted: str, found: object) -> UserError:
+    shape = f"shape {list(found.shape)}" if hasattr(found, "shape") else type(found).__name__
+    return UserError(f"{definition(function)}: it must return {wanted}; got {shape}.")
+
+
+@contextmanager
+def blaming(
+    sources: Collection[Path], suspect: Callable[..., Any] | None = None, passing: tuple[type[Exception], ...] = ()
+) -> Iterator[None]:
+    """An exception that passed through the user's `sources` becomes one message, with the last line there.
+
+    One that did not, such as a failure of the backward pass, is put down to `suspect` if there is one.
+    Those in `passing` are left alone.
+    """
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, (UserError, RunFailed, NotFinite, torch.OutOfMemoryError, *passing)):
+            raise
+        where = _last_line(traceback.walk_tb(error.__traceback__), sources)
+        if not where and sources and suspect:
+            where = f"after {definition(suspect)}"
+        if not where:
+            raise
+        raise UserError(f"{where}: {type(error).__name__}: {error}") from error
+
+
+class NotFinite(Exception):
+    """Its message says where."""
+
+
+class NanWatch(TorchFunctionMode):
+    """Raises `NotFinite` at the user's first line that makes a NaN, or whose gradient is not finite.
+
+    It reads every result, so it is slow. Masks hold infinities by design, so those are only remembered.
+    """
+
+    def __init__(self, sources: Collection[Path]) -> None:
+        super().__init__()
+        self.sources, self.last_infinity = sources, ""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not (where := _last_line(reversed(list(traceback.walk_stack(sys._getframe()))), self.sources)):
+            return function(*args, **(kwargs or {}))
+        inputs = [value for value in (*args, *(kwargs or {}).values()) if isinstance(value, Tensor)]
+        were_finite = all(value.isfinite().all() for value in inputs)
+        result = function(*args, **(kwargs or {}))
+        if isinstance(result, Tensor) and result.is_floating_point():
+            if result.isnan().any() and "empty" not in function.__name__:
+                cause = f", after an infinity at {self.last_infinity}" if self.last_infinity and not were_finite else ""
+                raise NotFinite(f"{where}: the first NaN is made here{cause}")
+            if were_finite and result.isinf().any():
+                self.last_infinity = where
+            if result.grad_fn:
+                result.grad_fn.register_hook(lambda gradients, _: _check_gradients(gradients, where))
+        return result
+
+
+def _check_gradients(gradients: Iterable[Tensor | None], where: str) -> None:
+    if not all(gradient is None or gradient.isfinite().all() for gradient in gradients):
+        raise NotFinite(f"{where}: the gradient of this line is not finite")
+
+
+def _last_line(frames: Iterable[tuple[FrameType, int]], sources: Collection[Path]) -> str:
+    files = set(map(str, sources))
+    own = [(frame.f_code, line) for frame, line in frames if frame.f_code.co_filename in files]
+    return f"{own[-1][0].co_filename}:{own[-1][1]}, in {own[-1][0].co_name}" if own else ""

@@ -1,0 +1,74 @@
+"""Importing a user's Python file, and finding the user's own modules that it imports."""
+
+import ast
+import hashlib
+import importlib
+import importlib.util
+import site
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+
+def module_file(name: str) -> Path:
+    """`name` is a file, or a module below the current directory."""
+    return Path(name if name.endswith(".py") else name.replace(".", "/") + ".py").expanduser().absolute()
+
+
+def import_user_module(name: str, alias: str) -> ModuleType:
+    """A file is run afresh under the name `alias`. Anything else is imported as it is installed."""
+    file = module_file(name)
+    # With a borrowed path, because upstream has modules called `loss` and `utils` too.
+    search_path, writes_bytecode = list(sys.path), sys.dont_write_bytecode
+    sys.path[:0] = [str(file.parent), str(Path.cwd())]
+    # A cached copy can outlive an edit that was made within the same second.
+    sys.dont_write_bytecode = True
+    try:
+        importlib.invalidate_caches()
+        if not (file.exists() or name.endswith(".py")):
+            return importlib.import_module(name)
+        spec = importlib.util.spec_from_file_location(alias, file)
+        assert spec and spec.loader
+        module = sys.modules[alias] = importlib.util.module_from_spec(spec)
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        return module
+    finally:
+        sys.path[:], sys.dont_write_bytecode = search_path, writes_bytecode
+
+
+def own_sources(file: Path) -> list[Path]:
+    """`file`, and every module of the user's that it imports, however deeply and even inside a function.
+
+    It reads them and runs nothing. What is installed in the environment is not the user's.
+    """
+    installed = [Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())]
+    installed.append(Path(ast.__file__).parent)
+    on_path = [Path(entry).absolute() for entry in sys.path]
+    roots = [file.parent, Path.cwd(), *(root for root in on_path if not any(map(root.is_relative_to, installed)))]
+    found = [file]
+    for source in found:
+        for level, parts in _imports(source):
+            if level == 0 and parts[0] == "skcl":
+                continue
+            for end in range(1, len(parts) + 1):
+                stems = [root.joinpath(*parts[:end]) for root in ([source.parents[level - 1]] if level else roots)]
+                files = (path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py")))
+                if (module := next(filter(Path.is_file, files), None)) and module not in found:
+                    found.append(module)
+    return found
+
+
+def fingerprint(sources: list[Path]) -> str:
+    """Of the files' contents, so that they may move."""
+    return hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in sources)).hexdigest()[:16]
+
+
+def _imports(source: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each imported name in its parts, with the number of dots in front of it."""
+    for node in ast.walk(ast.parse(source.read_bytes(), source)):
+        if isinstance(node, ast.Import):
+            yield from ((0, alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = node.module.split(".") if node.module else []
+            yield from ((node.level, [*package, alias.name]) for alias in node.names)

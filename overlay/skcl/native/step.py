@@ -1,0 +1,42 @@
+"""A step's forward pass, which is the part that is compiled."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from skcl.methods.base import Batch, Method
+from skcl.model.network import Network
+
+_COMPILED_VARIANTS = 256
+# The loss, and what `--extra-loss` is given: embeddings [B, 2, D], prototypes [C, D] and logits [B, C].
+Forward = tuple[Tensor, tuple[Tensor, ...]]
+
+
+class Objective(nn.Module):
+    """For the built-in methods it is static in shape and free of host reads, so it compiles to one graph."""
+
+    def __init__(self, network: Network, method: Method, bf16: bool = False) -> None:
+        super().__init__()
+        self.network, self.method, self.bf16 = network, method, bf16
+
+    def forward(self, batch: Batch) -> Forward:
+        return self.from_features(self.network.encode(batch.inputs, self.bf16), batch)
+
+    def from_features(self, features: Tensor, batch: Batch) -> Forward:
+        outputs = self.network(features, len(self.method.views))
+        extra = (outputs.embeddings, outputs.prototypes, outputs.logits) if self.method.settings.extra_loss else ()
+        return self.method.loss(outputs, batch), extra
+
+
+@cache
+def compiled_forward(device_type: str, backend: Any = "inductor") -> Callable[[Objective, Batch], Forward]:
+    """The objective as one graph. It takes the module as an argument, so a new seed needs no new compilation."""
+    torch._dynamo.config.recompile_limit = _COMPILED_VARIANTS
+    options: dict[str, Any] | None = None
+    if backend == "inductor":
+        # Kernels that were chosen by timing could round differently in the next process.
+        options = {"deterministic": True, "triton.cudagraphs": device_type == "cuda"}
+    return torch.compile(Objective.forward, fullgraph=True, dynamic=False, backend=backend, options=options)
