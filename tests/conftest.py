@@ -1,10 +1,13 @@
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
 from skcl.cli import main
+from skcl.data.spec import DataSpec
+from skcl.experiment.request import Request
 from tests.support import UPSTREAM
+from tests.support.images import write_folder, write_graph
 
 # Threads that spin while they wait make small models many times slower on a machine that is busy.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -52,3 +55,30 @@ def skcl(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("small")
+    return write_folder(root / "data"), write_graph(root / "graph.json")
+
+
+@pytest.fixture
+def small(small_data, tmp_path):
+    """Prepare a variant on 20 images of 8×8, at batch 8."""
+    from skcl.experiment.preparation import prepare
+
+    data, graph = small_data
+    request = Request("native", "", 3, data=DataSpec(str(data), image_size=8), graph=str(graph))
+
+    def experiment(variant, recipe=None, out="runs", epochs=3, backbone=None, **changes):
+        choices = {"variant": variant, "recipe": recipe, "epochs": epochs, "backbone": backbone and str(backbone)}
+        return prepare(replace(request, **choices, changes={"batch_size": 8} | changes, out=tmp_path / out))
+
+    return experiment
+
+
+@pytest.fixture
+def shallow(monkeypatch):
+    """ResNet-32 with one block a stage, which has every kind of operation."""
+    monkeypatch.setattr("skcl.model.backbones.resnet32.BLOCKS_PER_STAGE", 1)

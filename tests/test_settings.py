@@ -1,12 +1,17 @@
 import re
-from dataclasses import fields
 
 import pytest
 
 from skcl.errors import UserError
-from skcl.recipes import VARIANTS, find_variant, recipe_settings
-from skcl.settings import Settings, parse_assignments
+from skcl.methods.variants import VARIANTS, find_variant
+from skcl.options import split_assignments
+from skcl.recipes import recipe_settings
+from skcl.settings import Settings
 from tests.support import ROOT
+
+
+def parse_assignments(texts):
+    return {key: Settings.parse(key, value) for key, value in split_assignments(texts).items()}
 
 
 @pytest.mark.parametrize(
@@ -34,6 +39,7 @@ def test_assignments_are_read_as_people_type_them():
         ("smoothing=10", "from 0 to 1"),
         ("temperature=0", "above 0"),
         ("learning_rate=nan", "number above 0"),
+        ("learning_rate=1e12", "up to 4,294,967,295"),
         ("neighbours=2.5", "whole number"),
         ("adaptive=maybe", "true or false"),
         ("member_sets=jiont", "Did you mean 'joint'"),
@@ -77,4 +83,4 @@ def test_the_manual_lists_every_setting():
     documented = re.findall(
         r"^\| `([a-z_]+)` \|", (ROOT / "docs/settings.md").read_text(encoding="utf-8"), re.MULTILINE
     )
-    assert sorted(documented) == sorted(field.name for field in fields(Settings))
+    assert sorted(documented) == sorted(Settings.model_fields)

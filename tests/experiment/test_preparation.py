@@ -5,22 +5,24 @@ import pytest
 import torch
 
 from skcl.data.cifar import CIFAR
+from skcl.data.spec import DataSpec
 from skcl.errors import UserError
-from skcl.training.experiment import Request, prepare
-from skcl.training.extra_loss import load_extra_loss
-from skcl.training.opening import opened
+from skcl.experiment.preparation import prepare
+from skcl.experiment.request import Request
+from skcl.experiment.run_folders import opened
+from skcl.methods.extra_loss import load_extra_loss
 from tests.support.images import ANGLES, write_folder, write_graph
 
 
 @pytest.fixture
 def asked(tmp_path):
     data, graph = write_folder(tmp_path / "data"), write_graph(tmp_path / "graph.json")
-    return Request("official", "skcl_full", 4, data=str(data), graph=str(graph), out=tmp_path / "runs")
+    return Request("official", "skcl_full", 4, data=DataSpec(str(data)), graph=str(graph), out=tmp_path / "runs")
 
 
 def test_a_folder_with_cifars_names_gets_its_graph_and_recipe(tmp_path):
     counts = {name.title(): 1 for name in CIFAR["cifar10"].class_names} | {"Airplane": 90}
-    experiment = prepare(Request("official", "skcl_full05", 300, data=str(write_folder(tmp_path, counts))))
+    experiment = prepare(Request("official", "skcl_full05", 300, data=DataSpec(str(write_folder(tmp_path, counts)))))
     assert experiment.graph.superclass_names == ("animals", "vehicles")
     assert (experiment.settings.logit_tau, experiment.settings.correction_topk) == (0.85, 3)
 
@@ -46,7 +48,7 @@ def test_without_superclasses_a_variant_that_needs_none_is_named(asked, tmp_path
         ({"changes": {"cutout": 8}}, "official engine cannot change cutout"),
         ({"changes": {"coarse_head": False}}, "member_sets=fine"),
         ({"changes": {"correction_topk": 7}}, "only 6 classes"),
-        ({"imbalance": 0.01}, "1 or more"),
+        ({"data": DataSpec("cifar10-lt", 0.01)}, "100"),
     ],
 )
 def test_mistakes_are_caught_before_training(asked, changes, message):
@@ -63,7 +65,7 @@ def test_a_changed_method_gets_its_own_name(asked):
 def test_other_settings_or_images_never_join_a_run(asked, tmp_path):
     with opened(prepare(asked), 0, {}) as folder:
         before = folder.config_file.read_bytes()
-        folder.checkpoint_file.touch()
+        folder.metrics_file.touch()
     with (
         pytest.raises(UserError, match=r"batch_size \(256 there, 8 now\)"),
         opened(prepare(replace(asked, changes={"batch_size": 8})), 0, {}),
@@ -83,9 +85,9 @@ def test_a_start_that_finished_no_epoch_does_not_block_the_next_try(asked):
 
 def test_a_run_follows_its_images_when_they_move(asked, tmp_path):
     with opened(prepare(asked), 0, {}) as folder:
-        folder.checkpoint_file.touch()
+        folder.metrics_file.touch()
     moved = shutil.move(tmp_path / "data", tmp_path / "elsewhere" / "data")
-    with opened(prepare(replace(asked, data=str(moved))), 0, {}) as folder:
+    with opened(prepare(replace(asked, data=DataSpec(str(moved)))), 0, {}) as folder:
         assert folder.config().data.source == str(moved)
 
 

@@ -3,7 +3,7 @@ from math import log
 import pytest
 import torch
 
-from skcl.method.labels import adjusted_cross_entropy, smooth_labels
+from skcl.losses.labels import adjusted_cross_entropy, smooth_labels
 
 
 def test_smoothing_moves_a_tenth_of_hard_and_mixed_labels():

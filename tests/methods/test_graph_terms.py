@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from skcl.methods.graph_terms import GraphTerms
 from skcl.settings import Settings
-from skcl.training.guide import GraphGuide
 from tests.support.images import COUNTS, circle_graph
 
 
-def guide(kept_edges=None, **changes):
+def terms(kept_edges=None, **changes):
     settings = Settings(projection_dim=2, coarse_head=True, graph_weight=1).changed(changes)
-    return GraphGuide(circle_graph(), np.array(list(COUNTS.values())), settings, kept_edges)
+    return GraphTerms(circle_graph(), np.array(list(COUNTS.values())), settings, kept_edges)
 
 
 def at(*degrees):
@@ -28,32 +28,32 @@ def test_eq1_runs_over_fine_and_coarse_prototypes():
     fine, coarse = at(0, 90, 180, 180, 180, 180), at(0, 180)
     east = log(2 * e + 1 + 5 / e) - (1 + 0 + 1) / 3
     north = log(7 + e) - (0 + 1 + 0) / 3
-    loss = guide(graph_temperature=1).graph_loss(at(0, 90)[None], fine, coarse, torch.tensor([0]))
+    loss = terms(graph_temperature=1).graph_loss(at(0, 90)[None], fine, coarse, torch.tensor([0]))
     assert loss.item() == pytest.approx((east + north) / 2)
 
 
 def test_the_coarse_target_sums_the_fine_one_and_uses_coarse_counts():
     # The superclasses have 15 and 5 images.
-    loss = guide(logit_tau=1).coarse_loss(torch.zeros(1, 2), torch.tensor([[0.5, 0.2, 0, 0, 0, 0.3]]))
+    loss = terms(logit_tau=1).coarse_loss(torch.zeros(1, 2), torch.tensor([[0.5, 0.2, 0, 0, 0, 0.3]]))
     assert loss.item() == pytest.approx(-0.7 * log(0.75) - 0.3 * log(0.25))
 
 
 def test_smoothing_uses_fine_neighbours_whatever_the_member_sets():
-    smoothed = guide(smoothing=0.1).smooth(torch.eye(6)[:1])
+    smoothed = terms(smoothing=0.1).smooth(torch.eye(6)[:1])
     torch.testing.assert_close(smoothed, torch.tensor([[0.9, 0.05, 0.05, 0, 0, 0]]))
 
 
 def test_frequency_weights_and_kept_edges():
-    assert guide(member_sets="fine", neighbour_weights="frequency").members[0].tolist() == pytest.approx(
+    assert terms(member_sets="fine", neighbour_weights="frequency").members[0].tolist() == pytest.approx(
         [1, 5 / 12, 3 / 10, 0, 0, 0]
     )
     kept = np.zeros((6, 6), dtype=bool)
     kept[0, [2, 5]] = True
-    assert guide(kept, member_sets="level").members[0].tolist() == [1, 0, 1, 0, 0, 0, 1, 1]
+    assert terms(kept, member_sets="level").members[0].tolist() == [1, 0, 1, 0, 0, 0, 1, 1]
 
 
 def test_running_means_by_hand():
-    adaptive = guide(adaptive=True)
+    adaptive = terms(adaptive=True)
     adaptive.observe(torch.stack([at(0, 90), at(0, 0), at(180, 180)]), torch.tensor([0, 0, 1]))
     adaptive.observe(both_views(90), torch.tensor([1]))
     expected = torch.zeros(8, 2)
@@ -64,7 +64,7 @@ def test_running_means_by_hand():
 
 
 def test_the_refresh_by_hand():
-    adaptive = guide(adaptive=True, member_sets="fine", neighbours=1)
+    adaptive = terms(adaptive=True, member_sets="fine", neighbours=1)
 
     def nearest():
         return (adaptive.members - torch.eye(6)).argmax(dim=1).tolist()

@@ -8,29 +8,25 @@ import numpy as np
 import pytest
 import torch
 
+from skcl import load
+from skcl.engines import train
 from skcl.errors import RunFailed, UserError
-from skcl.native.edges import baseline_of, kept_edges
+from skcl.experiment.networks import new_network, new_task
+from skcl.methods.edges import kept_edges
+from skcl.methods.variants import PAPER_METHODS, VARIANTS
+from skcl.model.backbones.resnet32 import RESNET32
+from skcl.model.network import Network
 from skcl.native.schedule import learning_rate
-from skcl.native.trainer import train
-from skcl.recipes import VARIANTS
-from skcl.runs.folder import Predictions, find_runs
+from skcl.runs.folder import find_runs
 from skcl.settings import Settings
-from skcl.training.networks import load_network, new_network
 from tests.support.images import ANGLES, write_folder, write_graph
-from tests.support.processes import wait_until, without_times
-
-CPU = torch.device("cpu")
-
-
-def assert_same_bits(one, other):
-    assert without_times(one.metrics()) == without_times(other.metrics())
-    weights = (torch.load(folder.checkpoint_file, weights_only=True)["state_dict"] for folder in (one, other))
-    torch.testing.assert_close(*weights, rtol=0, atol=0)
+from tests.support.processes import wait_until
+from tests.support.training import CPU, assert_same_bits
 
 
-def test_every_variant_trains_and_differs_from_the_others(small):
+def test_each_of_the_papers_variants_trains_and_differs_from_the_others(small, shallow):
     by_loss = {}
-    for row in VARIANTS:
+    for row in (row for row in VARIANTS if row.method in PAPER_METHODS):
         early = {"adaptive_start": 1, "adaptive_mix": 1} if row.changes.get("adaptive") else {}
         metrics = train(small(row.name, row.recipe, epochs=2, correction_share=0, **early), 0, CPU).metrics()
         by_loss.setdefault(metrics[1]["loss"], []).append(row.name)
@@ -43,11 +39,12 @@ def test_skcl_without_weight_or_coarse_head_is_bcl(small):
 
 def test_variants_of_a_seed_share_their_initial_weights(small):
     def weights(variant, seed):
-        experiment = small(variant)
-        return new_network(experiment.settings, 6, experiment.graph, seed).state_dict()
+        return new_network(small(variant, "own").config(seed)).state_dict()
 
-    bcl, skcl = weights("bcl", 0), weights("skcl", 0)
-    torch.testing.assert_close({name: skcl[name] for name in bcl}, dict(bcl), rtol=0, atol=0)
+    bcl, headless = weights("bcl", 0), weights("la", 0)
+    torch.testing.assert_close(weights("skcl", 0), bcl, rtol=0, atol=0)
+    assert len(headless) < len(bcl)
+    torch.testing.assert_close({name: bcl[name] for name in headless}, dict(headless), rtol=0, atol=0)
     assert not torch.equal(bcl["classifier.weight"], weights("bcl", 1)["classifier.weight"])
     assert sum(value.numel() for name, value in bcl.items() if name.startswith("encoder") and "conv" in name) == 461_232
 
@@ -125,7 +122,7 @@ def test_an_extra_loss_is_learned_from_and_a_nan_stops_the_run(small, tmp_path, 
         "def nan(features, prototypes, logits, labels): return logits.sum() * steps.pop()\n"
     )
     plain, pulled = (
-        load_network(train(small("bcl", epochs=1, **extra), 0, CPU)) for extra in ({}, {"extra_loss": "idea:pull"})
+        load(train(small("bcl", epochs=1, **extra), 0, CPU).path).network for extra in ({}, {"extra_loss": "idea:pull"})
     )
     assert not torch.equal(plain.encoder.stem.conv.weight, pulled.encoder.stem.conv.weight)
     with pytest.raises(RunFailed, match="in epoch 2"):
@@ -135,7 +132,7 @@ def test_an_extra_loss_is_learned_from_and_a_nan_stops_the_run(small, tmp_path, 
 
 def test_edges_runs_train_or_reuse_the_bcl_run_of_their_seed(small):
     bcl = small("bcl")
-    assert baseline_of(small("edges_random", neighbours=1)).config(1) == bcl.config(1)
+    assert small("edges_random", neighbours=1).baseline.config(1) == bcl.config(1)
     train(small("edges_redundant"), 1, CPU, stop_after=1)
     assert len(bcl.folder(1).metrics()) == 3
     written = bcl.folder(1).checkpoint_file.stat().st_mtime_ns
@@ -144,15 +141,29 @@ def test_edges_runs_train_or_reuse_the_bcl_run_of_their_seed(small):
 
 
 def test_kept_edges_by_hand(small):
-    # On half B, ant is taken for bee (an edge) and for fox (not one). Half A's mistake must not count.
-    baseline = Predictions(3, np.array([0, 0, 1, 3]), np.array([1, 5, 1, 4]), np.array([True, True, True, False]))
-    redundant, surprising, random = (
-        kept_edges(small(f"edges_{kind}"), baseline, 0) for kind in ("redundant", "surprising", "random")
-    )
+    # Ant is taken for bee (an edge) and for fox (not one).
+    confusions = np.eye(6, dtype=int)
+    confusions[0, [1, 5]] = 1
+
+    def kept(kind, seed=0):
+        experiment = small(f"edges_{kind}")
+        return kept_edges(new_task(experiment.config(seed), experiment.graph, experiment.options, confusions))
+
+    redundant, surprising, random = map(kept, ("redundant", "surprising", "random"))
     assert np.argwhere(redundant).tolist() == [[0, 1]]
     assert surprising.sum() == random.sum() == 11 and not surprising[0, 1]
     assert not (random & ~(redundant | surprising)).any()
-    assert len({kept_edges(small("edges_random"), baseline, seed).tobytes() for seed in range(5)}) > 1
+    assert len({kept("random", seed).tobytes() for seed in range(5)}) > 1
+
+
+def test_edges_are_chosen_on_half_b_alone(small, shallow, monkeypatch):
+    stored = train(small("bcl", epochs=1), 0, CPU).predictions()
+    seen = []
+    monkeypatch.setattr("skcl.methods.skcl.kept_edges", lambda task: seen.append(task.confusions))
+    train(small("edges_redundant", epochs=1), 0, CPU)
+    expected = np.zeros((6, 6))
+    np.add.at(expected, (stored.labels[stored.in_half_b], stored.predictions[stored.in_half_b]), 1)
+    assert expected.sum() == 6 and np.array_equal(seen[0], expected)
 
 
 def test_a_step_that_cannot_fit_is_refused_before_a_run_is_made(small, monkeypatch):
@@ -171,6 +182,7 @@ def test_schedules_by_hand():
 
 
 def test_the_linear_model_repeats_its_64_prototypes():
-    prototypes = new_network(Settings(classifier="linear"), 100, None, 0).prototypes()
+    network = Network(lambda: None, RESNET32, 100, Settings(classifier="linear"), ["prototypes"], 0)
+    prototypes = network(torch.ones(2, 64)).prototypes
     assert prototypes.shape == (100, 128)
     assert torch.equal(prototypes[64:], prototypes[:36])

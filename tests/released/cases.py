@@ -64,6 +64,9 @@ def state(run):
     checkpoint = torch.load(run / "checkpoint.pt", weights_only=True)
     momenta = {f"{index}": slot["momentum_buffer"] for index, slot in checkpoint["optimizer"]["state"].items()}
     parts = {"weights": checkpoint["state_dict"], "momenta": momenta, "graph": checkpoint.get("graph", {})}
+    # Format 2 keeps the coarse head and the graph with the method.
+    for name, tensor in checkpoint.get("method", {}).items():
+        parts["graph" if name.startswith("graph.") else "weights"][name.removeprefix("graph.")] = tensor
     found = {"loss": [json.loads(line)["loss"] for line in (run / "metrics.jsonl").read_text().splitlines()]}
     for part, tensors in parts.items():
         values = [(name, tensor.double().flatten().numpy()) for name, tensor in tensors.items()]

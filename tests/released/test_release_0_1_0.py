@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from skcl.data.spec import DataSpec
+from skcl.experiment.preparation import prepare
+from skcl.experiment.request import Request
 from tests.released.cases import ANSWERS, ARCHIVE, FINISHED, PAUSED, STUDY, folder, state, training
 
 with tarfile.open(ARCHIVE) as archive:
@@ -101,12 +104,10 @@ def test_a_command_keeps_its_options(command, skcl):
 
 @pytest.mark.parametrize("variant", EXPECTED["variants"])
 def test_a_variant_keeps_its_recipe_and_every_setting(variant):
-    from skcl.training.experiment import Request, prepare
-
     (recipe, name), settings = variant.split(), EXPECTED["variants"][variant]
     asked = recipe if recipe == "demo" or name == "concutmix" else None
     # Setting each to the value that it has shows that --set still takes it, and changes nothing.
     for changes in ({}, settings):
-        experiment = prepare(Request("native", name, 1, asked, "data", graph="graph.json", changes=changes))
-        assert (experiment.variant.recipe, experiment.name) == (recipe, name)
+        experiment = prepare(Request("native", name, 1, asked, DataSpec("data"), graph="graph.json", changes=changes))
+        assert (experiment.recipe, experiment.name) == (recipe, name)
         assert_holds(vars(experiment.settings), settings)

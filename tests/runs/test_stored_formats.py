@@ -8,13 +8,17 @@ from pathlib import Path
 
 import torch
 
+from skcl.data.spec import DataSpec
+from skcl.experiment.engine import Listener
+from skcl.experiment.preparation import prepare
+from skcl.experiment.request import Request
+from skcl.experiment.trained import load
 from skcl.graph.storage import load_graph
-from skcl.native.learner import Learner
 from skcl.native.modes import Mode
+from skcl.native.run import Run
+from skcl.native.team import Team
 from skcl.runs.checkpoint import load_checkpoint
 from skcl.runs.folder import RunFolder
-from skcl.training.experiment import Request, prepare
-from skcl.training.networks import load_network
 
 STORED = RunFolder(Path(__file__).with_name("format1"))
 
@@ -33,10 +37,9 @@ def test_its_command_still_knows_the_run_and_restores_its_files(tmp_path, skcl):
 def test_its_graph_predictions_and_checkpoint_open():
     assert load_graph(STORED.graph_file).fingerprint == STORED.config().graph.fingerprint
     assert len(STORED.predictions().labels) == STORED.config().data.test_images == 500
-    assert not load_network(STORED).classifier.weight.any()
-    learner = Learner(
-        prepare(Request("native", "skcl", 1, "demo", "digits-lt")), 0, torch.device("cpu"), Mode(False, False)
-    )
-    learner.restore(load_checkpoint(STORED.checkpoint_file))
+    assert not load(STORED.path).network.classifier.weight.any()
+    experiment = prepare(Request("native", "skcl", 1, "demo", DataSpec("digits-lt")))
+    mode = Mode(bf16=False, compiled=False)
+    learner = Run(experiment, 0, torch.device("cpu"), mode, Team(), Listener(), load_checkpoint(STORED)).learner
     assert all(state["momentum_buffer"].shape == weight.shape for weight, state in learner.optimizer.state.items())
-    assert len(learner.optimizer.state) == len(list(learner.network.parameters()))
+    assert len(learner.optimizer.state) == len(list(learner.objective.parameters()))

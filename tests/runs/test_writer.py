@@ -7,13 +7,15 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from skcl.data.spec import DataSpec
 from skcl.errors import RunFailed, UserError
+from skcl.experiment.preparation import prepare
+from skcl.experiment.request import Request
+from skcl.experiment.run_folders import is_complete, opened
 from skcl.runs.config import load_config
 from skcl.runs.folder import find_runs
 from skcl.runs.summary import summarise
 from skcl.runs.writer import RunWriter
-from skcl.training.experiment import Request, prepare
-from skcl.training.opening import is_complete, opened
 from tests.support.images import write_folder
 from tests.support.tripwire import Tripwire
 
@@ -21,7 +23,8 @@ from tests.support.tripwire import Tripwire
 @pytest.fixture
 def writer(tmp_path):
     """A run with two epochs done."""
-    experiment = prepare(Request("official", "concutmix", 3, data=str(write_folder(tmp_path / "data")), out=tmp_path))
+    data = DataSpec(str(write_folder(tmp_path / "data")))
+    experiment = prepare(Request("official", "concutmix", 3, data=data, out=tmp_path))
     with opened(experiment, 0, {}) as folder:
         writer = RunWriter(folder, experiment.dataset)
         commit(writer, 1.0)
@@ -54,7 +57,7 @@ def test_what_an_epoch_leaves(writer):
     }  # fmt: skip
     assert folder.predictions().predictions.tolist() == [1] * 12
     checkpoint = torch.load(folder.checkpoint_file, weights_only=True)
-    assert (checkpoint["format"], checkpoint["epoch"]) == (1, 2)
+    assert (checkpoint["format"], checkpoint["epoch"]) == (2, 2)
     assert (is_complete(folder, 2), is_complete(folder, 3)) == (True, False)
 
 

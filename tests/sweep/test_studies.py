@@ -14,7 +14,7 @@ from skcl.analysis.paper import PAPER_TABLE
 from skcl.data import loading
 from skcl.data.cifar import CIFAR
 from skcl.data.dataset import DataSpec, Images, Split
-from skcl.sweep.outline import outline
+from skcl.data.outline import outline
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import plan_study
 from skcl.sweep.study import find_study
@@ -35,7 +35,7 @@ def jobs(study, **overrides):
 
 def rows(study):
     requests = ((job.request, job.seed) for job in jobs(study))
-    return sorted((one.data, one.recipe, one.variant, one.epochs, seed) for one, seed in requests)
+    return sorted((one.data.source, one.recipe, one.variant, one.epochs, seed) for one, seed in requests)
 
 
 def names(study, **overrides):
@@ -52,7 +52,9 @@ def names(study, **overrides):
     ],
 )
 def test_the_shipped_studies_are_the_papers_rows(project, study, parts):
-    assert rows(study) == sorted(row for row in PAPER if (row[1], row[3]) in parts)
+    # The retraining is our yardstick for Figure 4, and no row of the paper's tables.
+    found = [row for row in rows(study) if row[2] != "skcl_retrained"]
+    assert found == sorted(row for row in PAPER if (row[1], row[3]) in parts)
     for job in jobs(study):
         assert (job.request.engine == "official") == (job.request.recipe == "official") and not job.request.changes
 
@@ -102,9 +104,9 @@ def test_an_outline_has_the_name_and_counts_of_the_real_data(monkeypatch, imbala
 
 def test_a_copy_stands_in_for_the_data_set_that_has_its_classes_or_that_is_named(project, skcl):
     write_as_folder(Path("ten=10"))
-    assert {job.request.data for job in jobs("own-framework", data=["ten=10"])} == {"cifar100-lt", "ten=10"}
+    assert {job.request.data.source for job in jobs("own-framework", data=["ten=10"])} == {"cifar100-lt", "ten=10"}
     both = jobs("own-framework", data=["cifar100-lt=digits-lt", "ten=10"], seeds=[7])
-    assert [job.request.data for job in both] == ["digits-lt"] * 15 + ["ten=10"] * 5
+    assert [job.request.data.source for job in both] == ["digits-lt"] * 15 + ["ten=10"] * 5
     assert "ten=10 is balanced" in skcl("sweep", "official-300", "--data", "ten=10", "--dry-run").out
     assert "--data cifar100-lt=data" in skcl("sweep", "paper", "--data", "data", "--dry-run").err
     assert "Did you mean 'cifar10-lt'" in skcl("sweep", "paper", "--data", "cifar10lt=data", "--dry-run").err
