@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+# Several matrices are classes × classes; at this limit each takes 1.6 GB.
+MAX_CLASSES = 20_000
 _NUMBERING = re.compile(r"^(?:\d+|n\d{8})[\s._-]+(?=[^\W\d_])")
 
 

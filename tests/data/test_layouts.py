@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -127,7 +128,7 @@ def test_leaves_are_classes_and_their_parents_superclasses(tmp_path):
     assert dict(zip(dataset.class_names, dataset.superclasses, strict=True)) == {
         "Fruit/Apple/Other": "Apple",
         "Gala": "Apple",
-        "Kiwi": "Fruit",
+        "Kiwi": "Kiwi",
         "Milk": "Milk",
         "Roots": "Roots",
         "Roots/Other": "Roots",
@@ -179,3 +180,27 @@ def test_copies_are_found_in_a_split_that_we_made(tmp_path):
 def test_files_are_in_the_order_of_sorted_paths(tmp_path):
     write_images(tmp_path, "a.png", "a/z.png", "a b/c.png", "a-.png", "B.png")
     assert image_files(tmp_path, Counter()) == sorted(tmp_path.rglob("*.png"))
+
+
+def test_superclasses_of_one_name_in_two_branches_stay_two(tmp_path):
+    leaves = ("Fruit/Other/Fig", "Fruit/Other/Date", "Roots/Other/Yam")
+    dataset = load(write_images(tmp_path, *(f"{leaf}/*2.png" for leaf in leaves)), classes="leaf")
+    assert dataset.superclasses == ("Fruit/Other", "Fruit/Other", "Roots/Other")
+
+
+def test_copies_follow_the_cut_that_a_seed_draws(tmp_path):
+    write_images(tmp_path, *PETS)
+    shutil.copy(tmp_path / "train/cat/0.png", tmp_path / "test/cat/seen.png")
+    dataset = load(tmp_path, max_per_class=1)
+    kept, left_out = (replace(dataset, train=dataset.uncut.take([first, -1])) for first in (0, 1))
+    assert "seen.png = train/cat/0.png" in kept.warnings[0]
+    assert left_out.warnings == ()
+
+
+def test_copies_are_found_between_the_test_sets_halves(tmp_path):
+    write_images(tmp_path, *PETS)
+    shutil.copy(tmp_path / "test/cat/0.png", tmp_path / "test/cat/again.png")
+    (warning,) = load(tmp_path).warnings
+    assert warning.startswith("Half A of the test set shares 1 of") and "test/cat/again.png" in warning
+    # With validation images, nothing is decided on half B.
+    assert load(write_images(tmp_path, "val/cat/0.png")).warnings == ()

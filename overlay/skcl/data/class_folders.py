@@ -38,6 +38,20 @@ def label_by_folders(split: Folder, spec: DataSpec, known: Labelled | None = Non
     return labelled
 
 
+def superclasses_of(places: dict[str, tuple[str, ...]]) -> dict[str, str]:
+    """The superclass of each class, from the path of its folder. Empty if no two levels are left.
+
+    It is the folder's parent. But a parent that also holds superclasses is a level above them, so beside
+    `Fruit/Apple/Gala`, the class `Fruit/Kiwi` is its own superclass.
+    """
+    above = {place[:depth] for place in places.values() for depth in range(len(place) - 1)} | {()}
+    groups = {name: place if place[:-1] in above else place[:-1] for name, place in places.items()}
+    if groups == places:
+        return {}
+    uses = Counter(group[-1] for group in set(groups.values()))
+    return {name: group[-1] if uses[group[-1]] == 1 else "/".join(group) for name, group in groups.items()}
+
+
 def _add_top_folders(labelled: Labelled, split: Folder, follow_links: bool) -> None:
     merged, linked = {}, 0
     for top in split.folders:
@@ -75,13 +89,13 @@ def _add_leaves(labelled: Labelled, split: Folder, known: Labelled | None) -> No
     if len({place[-1] for place in places}) == 1 and len(places) > 1 and all(len(place) > 1 for place in places):
         places = {place[:-1]: folder for place, folder in places.items()}
     uses = Counter(place[-1] for place in places)
+    named = {}
     for place, folder in places.items():
         whole = "/".join(place)
         name = whole if uses[place[-1]] > 1 or (known and whole in known.files) else place[-1]
         labelled.files[name] = folder.images
-        labelled.parents[name] = place[-2] if len(place) > 1 else name
-    if all(len(place) == 1 for place in places):
-        labelled.parents = {}
+        named[name] = place
+    labelled.parents = superclasses_of(named)
     if inner := [folder.path for folder in folders if folder.images and any(f.has_images for f in folder.folders)]:
         labelled.notes.append(
             f"These folders hold images beside subfolders, so they are classes too: {listing(inner)}."

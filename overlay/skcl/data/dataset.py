@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from skcl.data.copies import Copies, find_copies
 from skcl.data.pictures import Decoding, digests_of, read_pictures
 from skcl.data.spec import DataSpec
 from skcl.errors import UserError, listing
@@ -84,7 +85,7 @@ class Images:
     notes: tuple[str, ...] = ()
     validation: Split | None = None
     superclasses: tuple[str, ...] | None = None
-    warnings: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
     passed_over: tuple["PassedOver", ...] = ()
 
 
@@ -108,8 +109,8 @@ class Dataset:
     `family` is the known data set whose class names these are, if any. `spec` is resolved: loading it
     again from any directory gives the same images. `superclasses` has one name for each class, if the data give any.
 
-    `notes` say how the data were read, and include a sentence for each of `passed_over`. `warnings` are reasons
-    to doubt a score on these data, and stay with a run.
+    `notes` say how the data were read, and include a sentence for each of `passed_over`. `doubts` are the ways in
+    which they may have been misread.
     """
 
     name: str
@@ -122,7 +123,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     validation: Split | None = None
     superclasses: tuple[str, ...] | None = None
-    warnings: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
     passed_over: tuple[PassedOver, ...] = ()
 
     @property
@@ -130,6 +131,16 @@ class Dataset:
         """`train`, `validation` if there is one, and `test`."""
         splits = {"train": self.train, "validation": self.validation, "test": self.test}
         return {role: split for role, split in splits.items() if split is not None}
+
+    @cached_property
+    def copies(self) -> tuple[Copies, ...]:
+        """Worked out and not stored, so that they follow `train` when a seed draws its own cut."""
+        return find_copies(self)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The reasons to doubt a score on these data. They stay with a run."""
+        return (*self.doubts, *map(str, self.copies))
 
     @property
     def image_size(self) -> int:

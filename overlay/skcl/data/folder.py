@@ -37,7 +37,7 @@ def read_folder(spec: DataSpec, size: int) -> Images:
         raise UserError(f"{layout.root} gives {len(splits['test'])} test images, and two are the least. {LAYOUT}")
     if untested := np.setdiff1d(np.arange(len(names)), splits["test"].labels).tolist():
         notes.append(f"No test image, so left out of the scores: {listing(names[label] for label in untested)}.")
-    warnings = (*layout.warnings, *_range_warnings(np.concatenate([peaks for _, peaks in read.values()]), spec))
+    doubts = (*layout.warnings, *_range_warnings(np.concatenate([peaks for _, peaks in read.values()]), spec))
     return Images(
         class_names=names,
         train=splits["train"],
@@ -45,7 +45,7 @@ def read_folder(spec: DataSpec, size: int) -> Images:
         validation=splits.get("validation"),
         superclasses=layout.superclasses,
         notes=tuple(notes),
-        warnings=warnings,
+        doubts=doubts,
         passed_over=layout.passed_over,
     )
 

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from skcl.data.class_folders import Labelled
+from skcl.data.class_folders import Labelled, superclasses_of
 from skcl.data.class_names import ClassName, read_class_names
 from skcl.data.dataset import PassedOver
 from skcl.data.listed_files import class_folders_of
@@ -17,10 +17,8 @@ from skcl.data.spec import DataSpec, with_full_paths
 from skcl.data.splits import Splits, find_splits
 from skcl.data.tree import SUFFIXES, Tree, as_text, describe_strays, in_order, stray_suffixes, walk
 from skcl.errors import UserError, listing
-from skcl.names import name_key, pair_names
+from skcl.names import MAX_CLASSES, name_key, pair_names
 
-# Several matrices are classes × classes; at this limit each takes 1.6 GB.
-MAX_CLASSES = 20_000
 _EXAMPLES = 3
 
 
@@ -90,9 +88,10 @@ def _name_classes(splits: Splits, folders: dict[str, tuple[str, ...]], spec: Dat
     """The name and superclass of each label of the training split."""
     train = splits.labelled["train"]
     names = {label: ClassName(label, train.parents.get(label, "")) for label in train.files}
+    is_nested = spec.classes == "leaf" and len({path[:-1] for path in folders.values()}) > 1
+    parents = superclasses_of(folders) if is_nested else {}
     for label, folder in folders.items():
-        parent = folder[-2] if spec.classes == "leaf" and len({path[:-1] for path in folders.values()}) > 1 else ""
-        names[label] = ClassName(folder[-1], names[label].superclass or parent)
+        names[label] = ClassName(folder[-1], names[label].superclass or parents.get(label, ""))
     if spec.class_names:
         given = read_class_names(Path(spec.class_names), list(names), {key: path[-1] for key, path in folders.items()})
         uses = Counter(name.name for name in given.values())

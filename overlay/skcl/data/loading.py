@@ -10,7 +10,7 @@ from skcl.data.cifar import CIFAR, TEST_IMAGES, download_cifar
 from skcl.data.dataset import Dataset, Images, Split
 from skcl.data.digits import DIGIT_SIZE, load_digits
 from skcl.data.folder import read_folder
-from skcl.data.held_out import find_copies, hold_out
+from skcl.data.held_out import hold_out
 from skcl.data.longtail import draw_subset, long_tail_counts
 from skcl.data.spec import DataSpec, check_spec, with_full_paths
 from skcl.errors import UserError, listing
@@ -72,10 +72,10 @@ def load_dataset(spec: DataSpec) -> Dataset:
         notes=notes,
         validation=validation,
         superclasses=images.superclasses,
+        doubts=images.doubts,
         passed_over=images.passed_over,
     )
-    copies = find_copies(dataset.splits, spec.source)
-    return replace(dataset, name=_name(dataset), warnings=(*images.warnings, *map(str, copies)))
+    return replace(dataset, name=_name(dataset))
 
 
 def built_in_source(spec: DataSpec) -> Source | None:

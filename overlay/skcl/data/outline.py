@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skcl.data.cifar import CIFAR, TEST_IMAGES
+from skcl.data.copies import Copies
 from skcl.data.dataset import Dataset, DataSpec, Split
 from skcl.data.loading import CIFAR_SIZE, built_in_source, load_dataset, resolve
 from skcl.data.longtail import long_tail_counts
@@ -12,9 +13,10 @@ from skcl.data.longtail import long_tail_counts
 
 @dataclass(frozen=True, eq=False)
 class Outline(Dataset):
-    """Its images are blank, so it is never trained on, and its fingerprint can only be given to it."""
+    """Its images are blank, so it is never trained on and has no copies. Its fingerprint can only be given to it."""
 
     fingerprint: str = ""
+    copies: tuple[Copies, ...] = ()
 
 
 def outline(spec: DataSpec) -> Outline | None:
