@@ -4,7 +4,7 @@ import pytest
 
 from skcl.describe.drafting import first_sentence
 from skcl.graph.descriptions import read_descriptions
-from tests.support.images import write_classes
+from tests.support.images import write_classes, write_images
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -101,3 +101,49 @@ def test_mistakes_are_named_and_nothing_is_overwritten(folder, tmp_path, skcl):
 
 def test_only_the_first_sentence_is_kept():
     assert first_sentence(" A T. Rex is\nbig. It hunts.") == "A T. Rex is big."
+
+
+def test_codes_get_a_warning_and_class_names_mend_it(tmp_path, skcl):
+    root = write_images(tmp_path / "net", "n01440764/0.png", "n01443537/0.png", "n02085620-Chihuahua/0.png")
+    outcome = skcl("describe", root, "--print-prompts", "--prompt", "{name}")
+    assert outcome.out.split() == ["n01440764", "n01443537", "Chihuahua"]
+    assert "are codes" in outcome.err and ": n01440764, n01443537. " in outcome.err and "--class-names" in outcome.err
+    (root / "words.txt").write_text("n01440764 tench\nn01443537 goldfish\nn02085620-Chihuahua lapdog\n")
+    outcome = skcl("describe", root, "--print-prompts", "--prompt", "{name}", "--class-names", "words.txt")
+    assert (outcome.out.split(), outcome.err) == (["goldfish", "lapdog", "tench"], "")
+
+
+def test_leaves_bring_their_superclasses_and_the_users_own_are_kept(tmp_path, skcl, echo):
+    root = write_images(tmp_path / "shop", "Apple/Gala/0.png", "Apple/Fuji/0.png", "Kiwi/0.png")
+    out = tmp_path / "descriptions.csv"
+    assert "With --classes leaf" in skcl("describe", root, "--print-prompts").err
+    out.write_text("name,superclass,description\nFuji,Imports,Pink\n")
+    for drafted in (5, 0):
+        assert f"{drafted} descriptions drafted" in skcl("describe", root, "--classes", "leaf", "--out", out).out
+    described = read_descriptions(out)
+    assert {node.name: node.superclass for node in described.classes} == {
+        "Fuji": "Imports",
+        "Gala": "Apple",
+        "Kiwi": "Kiwi",
+    }
+    assert [node.name for node in described.superclasses] == ["Apple", "Imports", "Kiwi"]
+
+
+def test_a_superclass_typed_in_may_have_a_classs_name(tmp_path, skcl, echo):
+    root, out = write_images(tmp_path / "photos", "fish/0.png", "shark/0.png"), tmp_path / "descriptions.csv"
+    out.write_text("name,superclass,description\nfish,,Fins\nshark,fish,Teeth\n")
+    assert [skcl("describe", root, "--out", out).status for _ in range(2)] == [0, 0]
+    assert {node.name: node.superclass for node in read_descriptions(out).classes} == {"shark": "fish", "fish": "fish"}
+
+
+def test_rows_are_found_by_name_and_never_shared(tmp_path, skcl, echo):
+    root = write_images(tmp_path / "photos", "014.Indigo_Bunting/0.png", "A/0.png", "A-/0.png")
+    (out := tmp_path / "descriptions.csv").write_text("name,description\nIndigo Bunting,Blue\nA,Best\n")
+    skcl("describe", root, "--out", out, "--model", "m", "--prompt", "{name}")
+    assert [(row["name"], row["description"]) for row in rows(out)] == [
+        ("Indigo Bunting", "Blue"),
+        ("A", "Best"),
+        ("A-", "m on A-"),
+    ]
+    outcome = skcl("describe", write_images(root, "sea otter/0.png", "sea_otter/0.png"), "--out", out)
+    assert outcome.status == 2 and "sea otter = sea_otter" in outcome.err

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -95,8 +96,69 @@ def test_graph_files_are_versioned_and_checked(tmp_path):
         (json.dumps(stored | {"format": 99}), "newer skcl"),
         (json.dumps(stored | {"superclasses": []}), "damaged"),
         (path.read_text()[:200], "damaged"),
+        *((path.read_text().replace("[1.0,0.0]", broken), "damaged") for broken in ("[0,0]", "[1]", "[NaN,1]", "null")),
         (CLEAN, "not a graph file"),
     ]:
         path.write_text(text)
         with pytest.raises(UserError, match=message):
             load_graph(path)
+
+
+def test_numbered_folders_find_their_descriptions():
+    graph = circle_graph({"Indigo Bunting": 0, "Blue Jay": 60, "3 stars": 90}, {})
+    assert graph.aligned(["073.Blue_Jay", "014.Indigo_Bunting"]).class_names == ("Blue Jay", "Indigo Bunting")
+    with pytest.raises(UserError, match="lacks these classes: 5 stars"):
+        graph.aligned(["Blue Jay", "5 stars"])
+    with pytest.raises(UserError, match=r"lacks these classes: 1\.Blue_Jay, 2\.Blue_Jay"):
+        graph.aligned(["1.Blue_Jay", "2.Blue_Jay"])
+
+
+def test_names_that_nearly_match_keep_their_own_nodes(written, skcl, tmp_path):
+    path = written("name,superclass,description\nA,1,top grade\nA-,1,near top\nB,-1,fair grade\n-1,,low marks\n")
+    assert skcl("graph", path, "--encoder", "tfidf", "--out", tmp_path / "graph.json").status == 0
+    aligned = load_graph(tmp_path / "graph.json").aligned(["B", "A-", "A"])
+    assert [node.description for node in aligned.descriptions.nodes[:3]] == ["fair grade", "near top", "top grade"]
+    assert [aligned.superclass_names[parent] for parent in aligned.parents] == ["-1", "1", "1"]
+    assert {node.name: node.description for node in aligned.descriptions.superclasses} == {"-1": "low marks", "1": "1"}
+
+
+def test_a_class_may_share_its_superclasss_name(written, skcl, tmp_path):
+    path = written(CLEAN + "kiwi,kiwi,Brown fuzzy skin\nkiwi,,Sweet fruit\n")
+    assert skcl("graph", path, "--encoder", "tfidf", "--out", tmp_path / "graph.json").status == 0
+    aligned = load_graph(tmp_path / "graph.json").aligned(["Kiwi", "otter"])
+    described = [node.description for node in aligned.descriptions.nodes]
+    assert described == ["Brown fuzzy skin", "Wet fur and whiskers", "animals", "Sweet fruit"]
+    assert aligned.parents.tolist() == [1, 0]
+
+
+def test_the_groceries_are_described():
+    described = read_descriptions(Path(__file__).parents[2] / "studies/descriptions/groceries.csv")
+    assert (len(described.classes), len(described.superclasses)) == (81, 43)
+    assert len({node.description for node in described.nodes if len(node.description.split()) > 10}) == 81 + 43
+
+
+def test_a_column_that_is_not_read_is_named(written, skcl, tmp_path):
+    path = written("name,parent,description,Model\noak,plants,Green leaves,m\notter,animals,Wet fur,m\n")
+    assert "passed over: parent." in skcl("graph", path, "--encoder", "tfidf", "--out", tmp_path / "graph.json").out
+
+
+@pytest.mark.parametrize(("classes", "superclasses"), [(30_000, 1), (13_000, 13_000)])
+def test_too_many_classes_are_refused_before_any_is_embedded(written, skcl, tmp_path, classes, superclasses):
+    names = [(f"c{number}", f"s{number % superclasses}") for number in range(classes)]
+    path = written("name,superclass,description\n" + "".join(f"{name},{parent},Words\n" for name, parent in names))
+    stored = {
+        "format": 1,
+        "classes": [{"name": name, "superclass": parent, "description": "Words"} for name, parent in names],
+        "superclasses": [{"name": f"s{number}", "description": "Words"} for number in range(superclasses)],
+    }
+    (tmp_path / "large.json").write_text(json.dumps(stored))
+    for source in (path, tmp_path / "large.json"):
+        outcome = skcl("graph", source, "--encoder", tmp_path / "absent", "--out", tmp_path / "graph.json")
+        assert outcome.status == 2 and "The limit is 20,000 classes, and 25,000 with" in outcome.err
+
+
+def test_similarities_are_the_same_in_blocks(monkeypatch):
+    monkeypatch.setattr("skcl.graph.language._ROWS_AT_ONCE", 2)
+    angles = np.radians([0, 60, 180])
+    similarity = circle_graph({"a": 0, "b": 60, "c": 180}, {}).similarity
+    np.testing.assert_allclose(similarity, np.cos(angles[:, None] - angles), atol=1e-5)

@@ -1,6 +1,7 @@
 """`skcl describe`."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +9,9 @@ from tyro.conf import FlagCreatePairsOff, arg
 
 from skcl.analysis.output.text import printable
 from skcl.cli.console import say
+from skcl.cli.data_options import ClassOptions
+from skcl.data.class_names import is_code
 from skcl.data.layout import find_layout
-from skcl.data.spec import DataSpec
 from skcl.describe.descriptions_file import is_untouched_draft, open_sheet, record_draft, save_sheet
 from skcl.describe.drafting import DEFAULT_MODEL, DEFAULT_PROMPT, load_drafter, prompt_for
 from skcl.errors import listing
@@ -18,6 +20,7 @@ from skcl.errors import listing
 def run(
     folder: Annotated[Path, arg(metavar="FOLDER")],
     /,
+    options: Annotated[ClassOptions, arg(name="")],
     out: Annotated[Path, arg(metavar="FILE")] = Path("descriptions.csv"),
     superclasses: Annotated[Path | None, arg(metavar="FILE")] = None,
     model: Annotated[str, arg(metavar="MODEL")] = DEFAULT_MODEL,
@@ -36,12 +39,22 @@ def run(
         redraft: Also replace earlier drafts, except those that you have edited.
         print_prompts: Only print the prompts, one a line, for use with any other model.
     """
-    sheet = open_sheet(out, find_layout(DataSpec(str(folder))).class_names, superclasses)
+    layout = find_layout(options.spec(folder))
+    sheet = open_sheet(out, layout.class_names, superclasses, layout.superclasses)
+    open_rows = [row for row in sheet.wanted if not row["description"] or (redraft and is_untouched_draft(row))]
+    warnings = list(layout.warnings)
+    if codes := [row["name"] for row in (sheet.wanted if print_prompts else open_rows) if is_code(row["name"])]:
+        warnings.append(
+            f"These names are codes, so a model can only invent their descriptions: {listing(codes)}. "
+            "Give their meanings with --class-names FILE, here and in training."
+        )
+    # Apart from the prompts, which may be piped to another program.
+    for note in (*layout.notes, *(f"Warning: {warning}" for warning in warnings)):
+        print(printable(note), file=sys.stderr, flush=True)
     if print_prompts:
         for row in sheet.wanted:
             say(printable(prompt_for(prompt, row["name"])))
         return
-    open_rows = [row for row in sheet.wanted if not row["description"] or (redraft and is_untouched_draft(row))]
     prompts = [prompt_for(prompt, row["name"]) for row in open_rows]
     if open_rows:
         say(f"Loading {model}, which is downloaded the first time.")
@@ -51,7 +64,7 @@ def run(
             # After every draft, so that an interrupted command loses none.
             save_sheet(sheet, out)
             say(printable(f"{number}/{len(open_rows)} {row['name']}: {row['description']}"))
-    elif superclasses:
+    elif sheet.has_new_superclasses:
         save_sheet(sheet, out)
     say(f"{out}: {len(open_rows)} descriptions drafted by the model, and {len(sheet.wanted) - len(open_rows)} kept.")
     if empty := [row["name"] for row in open_rows if not row["description"]]:

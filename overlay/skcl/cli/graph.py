@@ -9,12 +9,13 @@ from skcl.analysis.nearest_classes import WEAK_LINK, Link, lonely_classes, stron
 from skcl.analysis.output.text import printable
 from skcl.cli.console import print_table, say
 from skcl.errors import UserError, listing
-from skcl.graph.descriptions import read_descriptions
+from skcl.graph.descriptions import read_descriptions, unused_columns
 from skcl.graph.embedding import MINILM
 from skcl.graph.language import Graph, build_graph
 from skcl.graph.storage import find_graph, load_graph, save_graph, shipped_graphs
 
 _STRONGEST = 10
+_LONELIEST = 100
 
 
 def run(
@@ -48,6 +49,8 @@ def run(
     out.parent.mkdir(parents=True, exist_ok=True)
     save_graph(graph, out)
     say(f"Wrote {out}: {_contents(graph)}")
+    if unused := unused_columns(descriptions):
+        say(printable(f"Columns passed over: {listing(unused)}. Only name, superclass and description are read."))
     if bare := [node.name for node in described.superclasses if node.description == node.name.replace("_", " ")]:
         say(printable(f"These superclasses have no row of their own, so their names describe them: {listing(bare)}."))
     _print_links(graph)
@@ -66,6 +69,8 @@ def _print_links(graph: Graph) -> None:
     show(["Class", "Class", "Similarity"], strongest_links(graph, _STRONGEST))
     if lonely := lonely_classes(graph):
         say(f"\nClasses with no neighbour above {WEAK_LINK}: {len(lonely)} of {len(graph.class_names)}")
-        show(["Class", "Nearest", "Similarity"], lonely)
+        show(["Class", "Nearest", "Similarity"], lonely[:_LONELIEST])
+        if len(lonely) > _LONELIEST:
+            say(f"and {len(lonely) - _LONELIEST:,} more")
     else:
         say(f"\nEvery class has a neighbour above {WEAK_LINK}.")

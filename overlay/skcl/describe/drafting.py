@@ -9,13 +9,14 @@ from skcl.errors import UserError
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_PROMPT = 'Describe "{name}" in one sentence: first how it looks, then how it behaves or what it is used for.'
 _MAX_TOKENS = 80
+# As in CUB's `001.Black_footed_Albatross` and Stanford Dogs' `n02085620-Chihuahua`. The 3 of `3 stars` stays.
+_NUMBERING = re.compile(r"^(?:\d+\.|(?:0\d+|n\d{8})[\s._-]+)(?=\D)")
 
 
 def prompt_for(template: str, name: str) -> str:
     if "{name}" not in template:
         raise UserError("--prompt needs {name} where the class's name goes.")
-    # CUB's folders are numbered, as in 001.Black_footed_Albatross.
-    return template.replace("{name}", re.sub(r"^\d+\.(?=\D)", "", name).replace("_", " "))
+    return template.replace("{name}", _NUMBERING.sub("", name).replace("_", " "))
 
 
 def first_sentence(answer: str) -> str:

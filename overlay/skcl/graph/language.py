@@ -11,7 +11,9 @@ import numpy as np
 from skcl.errors import UserError, listing
 from skcl.graph.descriptions import Descriptions
 from skcl.graph.embedding import MINILM, Embedding, embed
-from skcl.names import name_key
+from skcl.names import name_key, pair_names
+
+_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +46,18 @@ class Graph:
         """float32 [C+S, C+S]."""
         if isinstance(self.embeddings[0], dict):
             from sklearn.feature_extraction import DictVectorizer
-            from sklearn.metrics.pairwise import cosine_similarity
+            from sklearn.preprocessing import normalize
 
-            return cosine_similarity(DictVectorizer().fit_transform(self.embeddings)).astype(np.float32)
-        vectors = np.array(self.embeddings, dtype=np.float64)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return (vectors @ vectors.T).astype(np.float32)
+            vectors = normalize(DictVectorizer().fit_transform(self.embeddings))
+        else:
+            vectors = np.array(self.embeddings, dtype=np.float64)
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        # In blocks, since the whole product in float64 would treble the memory.
+        similarity = np.empty((len(self.embeddings),) * 2, np.float32)
+        for start in range(0, len(similarity), _ROWS_AT_ONCE):
+            block = vectors[start : start + _ROWS_AT_ONCE] @ vectors.T
+            similarity[start : start + _ROWS_AT_ONCE] = block if isinstance(block, np.ndarray) else block.toarray()
+        return similarity
 
     @cached_property
     def fingerprint(self) -> str:
@@ -59,17 +67,18 @@ class Graph:
 
     def aligned(self, class_names: Sequence[str]) -> "Graph":
         """The graph over exactly these classes, in their order, matched by name."""
-        index = {name_key(name): position for position, name in enumerate(self.class_names)}
-        if missing := [name for name in class_names if name_key(name) not in index]:
-            wanted = set(map(name_key, class_names))
-            spare = [name for name in self.class_names if name_key(name) not in wanted]
+        index = {name: position for position, name in enumerate(self.class_names)}
+        matches = pair_names(class_names, self.class_names)
+        if missing := [name for name in class_names if name not in matches]:
+            taken = set(matches.values())
+            spare = [name for name in self.class_names if name not in taken]
             hint = f" It has these, which the data lacks: {listing(spare)}." if spare else ""
             raise UserError(
                 f"The graph lacks these classes: {listing(missing)}.{hint} "
                 "Describe them under the same names, and run `skcl graph` again."
             )
         nodes = self.descriptions.nodes
-        fine = [index[name_key(name)] for name in class_names]
+        fine = [index[matches[name]] for name in class_names]
         used = {nodes[position].superclass for position in fine}
         coarse = [position for position in range(len(index), len(nodes)) if nodes[position].name in used]
         return Graph(

@@ -3,12 +3,13 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from skcl.errors import UserError, listing
 from skcl.files import write_atomically
-from skcl.graph.descriptions import Descriptions, Node
+from skcl.graph.descriptions import Descriptions, Node, check_size
 from skcl.graph.language import Graph
 from skcl.names import doubled
 
@@ -58,6 +59,7 @@ def load_graph(path: Path) -> Graph:
             tuple(Node(row["name"], row["description"], row.get("superclass")) for row in stored[level])
             for level in ("classes", "superclasses")
         )
+        check_size(path, len(classes), len(superclasses))
         embeddings = tuple(row["embedding"] for row in stored["classes"] + stored["superclasses"])
         graph = Graph(Descriptions(classes, superclasses), embeddings, stored["encoder"], stored["credit"])
         _check(graph)
@@ -78,6 +80,11 @@ def _check(graph: Graph) -> None:
         raise ValueError(f"doubled classes {listing(twice)}")
     if {node.superclass or "" for node in graph.descriptions.classes} != (set(graph.superclass_names) or {""}):
         raise ValueError("the classes do not name the listed superclasses")
-    with np.errstate(invalid="ignore"):
-        if not np.isfinite(graph.similarity).all():
-            raise ValueError("an embedding is zero or not a number")
+    if isinstance(graph.embeddings[0], dict):
+        # A description may hold no word that TF-IDF counts, but not all of them.
+        values = [[value for words in graph.embeddings for value in cast(dict[str, float], words).values()]]
+    else:
+        values = cast(list[list[float]], graph.embeddings)
+    vectors = np.array(values, dtype=np.float64)
+    if vectors.ndim != 2 or not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
+        raise ValueError("an embedding is zero or not a number")
