@@ -12,6 +12,7 @@ from skcl.errors import RunFailed, UserError, unknown
 # Each command is the function `run` of the module `skcl.cli.<name>`, imported only when it is used.
 COMMANDS = {
     "demo": "Train BCL and SKCL on embedded digits, and compare them",
+    "inspect": "Show what would be trained on, and the time and memory to expect",
     "train": "Train on the native engine",
     "variants": "List the variants, and what each changes",
     "official": "Train on the patched ConCutMix code (what run_official.sh calls)",

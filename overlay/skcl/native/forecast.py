@@ -1,0 +1,123 @@
+"""The data that a request would train on, and what that would cost on this CPU. No weights are downloaded."""
+
+import copy
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from skcl.data.dataset import Dataset
+from skcl.data.loading import built_in_source, load_dataset
+from skcl.data.spec import check_spec
+from skcl.data.streaming import image_bytes, machine_memory
+from skcl.errors import UserError
+from skcl.experiment.backbones import choose_backbone
+from skcl.experiment.choices import Choice, choose
+from skcl.experiment.request import Request
+from skcl.experiment.step_cost import image_cost
+from skcl.model.backbones.families import Backbone
+from skcl.model.backbones.resnet32 import RESNET32, ResNet32
+from skcl.model.pixels import encode
+from skcl.native.modes import choose_mode
+from skcl.native.runtime import configure
+from skcl.recipes import RECIPES
+
+_CPU = torch.device("cpu")
+_PIXELS_TIMED = 4 * 224 * 224
+_TRIES = 3
+_FLOAT_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Times leave out decoding and augmentation. `epochs` is None for a recipe with no usual length.
+
+    `features_seconds` is spent once, and `epoch_seconds` is None for a frozen backbone, whose epochs do not run it.
+    `memory_bytes` has the parts that follow from the data and the backbone, without the libraries' own.
+    """
+
+    variant: str
+    recipe: str
+    backbone: str
+    input_size: int
+    batch_size: int
+    epochs: int | None
+    features_seconds: float | None
+    epoch_seconds: float | None
+    memory_bytes: dict[str, int]
+    machine_bytes: int
+
+
+def forecast(request: Request) -> tuple[Dataset, Forecast]:
+    """The images are decoded as training decodes them, so it finds them in the cache."""
+    choice = choose(request)
+    settings, spec = choice.early, replace(request.data, subset_seed=choice.early.subset_seed)
+    epochs = RECIPES[choice.recipe].epochs if request.epochs is None else request.epochs
+    if epochs is not None and epochs < 1:
+        raise UserError(f"A run needs at least one epoch; got {epochs}.")
+    check_spec(spec)
+    backbone = _untrained_backbone(request, choice)
+    if backbone:
+        spec = replace(
+            spec, image_size=None if built_in_source(spec) else spec.image_size or backbone.record.input_size
+        )
+    dataset = load_dataset(spec)
+
+    record, encoder = (backbone.record, backbone.encoder) if backbone else (RESNET32, ResNet32())
+    side = record.input_size if backbone else settings.input_size or dataset.image_size
+    kind, bf16 = choice.method.kind, choose_mode(settings, _CPU).bf16
+    training, every = len(dataset.train), sum(map(len, dataset.splits.values()))
+    batch_size = min(settings.batch_size, training)
+    weights = _FLOAT_BYTES * sum(tensor.numel() for tensor in encoder.parameters())
+    # A cut is a copy, and is held beside the images that it was drawn from.
+    held = every + (len(dataset.uncut) if dataset.spec.is_cut else 0)
+    memory = {"images": image_bytes(held, dataset.image_size) if dataset.train.in_memory else 0}
+    configure(_CPU)
+    features_seconds = epoch_seconds = None
+    if settings.backbone_weights == "frozen":
+        augmented = 0 if kind.stepless else settings.cached_views * training
+        plain = _forward_seconds(encoder, side, bf16=False)
+        features_seconds = every * plain + augmented * (_forward_seconds(encoder, side, True) if bf16 else plain)
+        # Features are computed by a copy of the backbone.
+        memory |= {"weights": 2 * weights, "features": _FLOAT_BYTES * record.feature_dim * (every + augmented)}
+    else:
+        views = len(kind.views)
+        cost = image_cost(record, side, views * batch_size, bf16, _TRIES)
+        epoch_seconds = cost.epoch_seconds(views * training, every - training)
+        # With their gradients and momentum.
+        memory |= {"weights": 3 * weights, "step": round(views * batch_size * cost.kept_bytes)}
+    return dataset, Forecast(
+        variant=choice.variant.name,
+        recipe=choice.recipe,
+        backbone=record.source,
+        input_size=side,
+        batch_size=batch_size,
+        epochs=epochs,
+        features_seconds=features_seconds,
+        epoch_seconds=epoch_seconds,
+        memory_bytes=memory,
+        machine_bytes=machine_memory(),
+    )
+
+
+def _untrained_backbone(request: Request, choice: Choice) -> Backbone | None:
+    """A model's name gives its architecture with random weights, which cost as much to run as trained ones."""
+    settings, source = choice.early, request.backbone or RECIPES[choice.recipe].backbone
+    is_local = source is None or source == RESNET32.name or Path(source).expanduser().exists()
+    pretrained = is_local and settings.backbone_weights != "random"
+    return choose_backbone(source, pretrained, settings.input_size or request.data.image_size)
+
+
+def _forward_seconds(encoder: nn.Module, side: int, bf16: bool) -> float:
+    """For one image."""
+    images = torch.zeros(max(2, _PIXELS_TIMED // side**2), side, side, 3).permute(0, 3, 1, 2)
+    encoder = copy.deepcopy(encoder).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    timings = []
+    for _ in range(_TRIES):
+        began = time.perf_counter()
+        with torch.inference_mode():
+            encode(encoder, images, bf16)
+        timings.append(time.perf_counter() - began)
+    return min(timings) / len(images)
