@@ -78,6 +78,13 @@ def small(small_data, tmp_path):
     return experiment
 
 
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    from tests.support.backbones import timm_folder
+
+    return timm_folder(tmp_path_factory.mktemp("models") / "tiny")
+
+
 @pytest.fixture
 def shallow(monkeypatch):
     """ResNet-32 with one block a stage, which has every kind of operation."""

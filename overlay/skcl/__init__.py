@@ -14,19 +14,23 @@ if TYPE_CHECKING:
     from skcl.experiment.trained import load
     from skcl.losses.balanced_contrastive import balanced_contrastive_loss
     from skcl.losses.graph_prototype import graph_prototype_loss
-    from skcl.methods.base import Method
+    from skcl.methods.base import Batch, Method, Task
     from skcl.methods.bcl import BCL
     from skcl.methods.concutmix import ConCutMix
     from skcl.methods.skcl import SKCL
+    from skcl.model.network import Outputs
     from skcl.options import Options
 
 __version__ = "0.1.0"
 __all__ = [
     "BCL",
     "SKCL",
+    "Batch",
     "ConCutMix",
     "Method",
     "Options",
+    "Outputs",
+    "Task",
     "UserError",
     "balanced_contrastive_loss",
     "graph_prototype_loss",
@@ -36,9 +40,12 @@ __all__ = [
 _HOMES = {
     "BCL": "skcl.methods.bcl",
     "SKCL": "skcl.methods.skcl",
+    "Batch": "skcl.methods.base",
     "ConCutMix": "skcl.methods.concutmix",
     "Method": "skcl.methods.base",
     "Options": "skcl.options",
+    "Outputs": "skcl.model.network",
+    "Task": "skcl.methods.base",
     "UserError": "skcl.errors",
     "balanced_contrastive_loss": "skcl.losses.balanced_contrastive",
     "graph_prototype_loss": "skcl.losses.graph_prototype",

@@ -51,7 +51,7 @@ def test_cutmix_touches_only_the_classifier_view_of_mixed_batches():
         size = len(plain.labels)
         assert torch.equal(plain.labels, mixed.labels)
         assert torch.equal(plain.inputs[size:], mixed.inputs[size:])
-        assert torch.equal(plain.inputs[:size], mixed.inputs[:size]) == torch.equal(plain.target, mixed.target)
+        assert torch.equal(plain.inputs[:size], mixed.inputs[:size]) == (mixed.partner_inputs is None)
 
 
 def test_views_and_pasted_areas_match_their_labels(monkeypatch):

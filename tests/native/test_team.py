@@ -1,0 +1,83 @@
+"""One run on two processes."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from skcl.runs.folder import find_runs
+from tests.support.processes import processes_naming, wait_until
+from tests.support.training import assert_same_bits
+
+pytestmark = pytest.mark.long
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+    "--nproc-per-node=2",
+]
+# SKCL with CutMix, whose backbone keeps its batch statistics fixed: they are all that differs between processes.
+METHOD = """import pathlib, time, skcl
+class Fixed(skcl.SKCL):
+    defaults = {**skcl.SKCL.defaults, "cutmix_probability": 0.5}
+    def begin_epoch(self, epoch, network):
+        super().begin_epoch(epoch, network)
+        network.encoder.eval()
+class Stalling(skcl.ConCutMix):
+    def mix(self, batch):
+        while batch.step == 1 and self.corrects and pathlib.Path("stall").exists():
+            pathlib.Path("stalled").touch()
+            time.sleep(0.05)
+        return super().mix(batch)
+"""
+
+
+@pytest.fixture
+def options(small_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    Path("mine.py").write_text(METHOD)
+    data, graph = map(str, small_data)
+    # Batches of 9, 9 and 2, so that the shares are uneven.
+    return ["--data", data, "--graph", graph, "--image-size=8", "--batch-size=9", "--seeds=0", "--device=cpu"]
+
+
+def test_the_gradients_are_those_of_one_process(options, skcl, tiny_backbone):
+    # With a momentum of 1 and a tiny rate, the optimiser's state is the sum of the epoch's gradients.
+    settings = ["--set", "momentum=1", "weight_decay=0", "learning_rate=1e-9", "precision=fp32"]
+    command = ["train", "mine.py:Fixed", "--epochs=1", "--recipe=finetune", f"--backbone={tiny_backbone}", *options]
+    assert skcl(*command, "--out=one", *settings).status == 0
+    subprocess.run([*TORCHRUN, "-m", "skcl", *command, "--out=two", *settings], check=True)
+    (one,), (two,) = find_runs(Path("one")), find_runs(Path("two"))
+    assert two.metrics()[0]["processes"] == 2
+    assert two.metrics()[0]["loss"] == pytest.approx(one.metrics()[0]["loss"], rel=1e-5)
+    assert two.predictions().predictions.tolist() == one.predictions().predictions.tolist()
+    ours, theirs = (torch.load(run.checkpoint_file)["optimizer"]["state"] for run in (two, one))
+    largest = max(slot["momentum_buffer"].norm() for slot in theirs.values())
+    for index, slot in theirs.items():
+        error = (ours[index]["momentum_buffer"] - slot["momentum_buffer"]).norm()
+        assert error <= 1e-3 * slot["momentum_buffer"].norm() + 1e-6 * largest, index
+
+
+def test_a_kill_resumes_to_the_same_bits(options, tmp_path):
+    def command(out):
+        training = ["train", "mine.py:Stalling", "--epochs=2", *options, "--set", "correction_share=0"]
+        return [*TORCHRUN, "-m", "skcl", *training, f"--out={tmp_path / out}"]
+
+    subprocess.run(command("unbroken"), check=True)
+    Path("stall").touch()
+    with subprocess.Popen(command("killed")) as launcher:
+        wait_until(lambda: Path("stalled").exists() or launcher.poll() is not None)
+        os.kill(max(processes_naming(tmp_path / "killed")), signal.SIGKILL)
+    (killed,) = find_runs(Path("killed"))
+    assert launcher.returncode != 0 and len(killed.metrics()) == 1
+    Path("stall").unlink()
+    subprocess.run(command("killed"), check=True)
+    assert_same_bits(killed, find_runs(Path("unbroken"))[0])
