@@ -154,3 +154,27 @@ def test_folders_of_codes_get_names_and_two_cranes_stay_two(tmp_path):
         "crane (n03)": 2,
         "tench, Tinca tinca": 4,
     }
+
+
+@pytest.mark.parametrize(("on_disk", "in_list"), [("\u00e9", "e\u0301"), ("e\u0301", "\u00e9")])
+def test_differences_that_nobody_can_see_change_nothing(tmp_path, on_disk, in_list):
+    write_images(tmp_path, f"caf{on_disk}/*6.png")
+    labels = ["sea otter", "sea\u00a0otter", "sea  otter", f"caf{on_disk}", f"caf{in_list}", "café"]
+    (tmp_path / "all.csv").write_text(
+        "path,label\n" + "".join(f"caf{in_list}/{number}.png,{label}\n" for number, label in enumerate(labels))
+    )
+    assert contents(load(tmp_path, train_list="all.csv"))["train"] == {"café": 2, "sea otter": 2}
+
+
+def test_spellings_of_one_superclass_are_one(root):
+    parents = ("water life", "Water Life", "Water_life")
+    rows = (f"{path},{label},{parent}\n" for (path, label), parent in zip(TRAIN.items(), parents, strict=True))
+    (root / "train.txt").write_text("path,label,superclass\n" + "".join(rows))
+    assert len(set(listed(root).superclasses)) == 1
+
+
+@pytest.mark.parametrize("text", ["id,superclass\n0,fish\n1,mammal\n", "id,latin,common\n0,Tinca,tench\n1,Lutra,otter"])
+def test_another_column_is_never_taken_for_the_names(root, text):
+    (root / "names.csv").write_text(text)
+    with pytest.raises(UserError, match="no column called name beside 'id'"):
+        listed(root, class_names="names.csv")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skcl.data.headings import find_headings, is_number, plain_label, read_lines
+from skcl.data.headings import find_headings, is_number, plain_label, plain_text, read_lines
 from skcl.errors import UserError, listing
 from skcl.names import match_names, unnumbered
 from skcl.tables import read_rows
@@ -33,6 +33,7 @@ def read_class_names(path: Path, labels: Sequence[str], folders: dict[str, str])
     elif header := find_headings(lines, HEADINGS, ("label", "name")):
         readings = [_from_table(path, header[0])]
     else:
+        _refuse_table_without_names(path, lines)
         readings = _from_lines([line.strip() for line in lines], labels)
 
     fewest = list(labels)
@@ -65,10 +66,21 @@ def _key(label: str) -> str:
 
 def _by_key(path: Path, reading: Reading) -> dict[str, ClassName]:
     names: dict[str, ClassName] = {}
-    for key, name in reading:
+    for key, typed in reading:
+        name = ClassName(plain_text(typed.name), plain_text(typed.superclass))
         if (earlier := names.setdefault(_key(key), name)) != name:
             raise UserError(f"{path} names {key} twice, as {earlier.name} and as {name.name}. Keep one.")
     return names
+
+
+def _refuse_table_without_names(path: Path, lines: list[str]) -> None:
+    """Read as lines of `label name`, its other columns would become the names."""
+    header = find_headings([line for line in lines if line.strip()][:1], HEADINGS, ("label",))
+    if header and ("superclass" in header[0] or len(header[1]) > 1):
+        raise UserError(
+            f"{path} has no column called name beside '{header[0]['label']}'. "
+            "Give that heading to the column that holds the names."
+        )
 
 
 def _from_table(path: Path, headings: dict[str, str]) -> Reading:

@@ -1,6 +1,7 @@
 """Finding a table's columns under any of the headings that people give them."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -40,7 +41,12 @@ def find_headings(
 
 def plain_label(text: str) -> str:
     """Spreadsheets and pandas may have saved the label 3 as `3.0`."""
-    return text.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", text) else text
+    return text.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", text) else plain_text(text)
+
+
+def plain_text(text: str) -> str:
+    """Without the differences that nobody can see: kinds of space, and the two ways to store an accent."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def is_number(label: str) -> bool:

@@ -17,7 +17,7 @@ from skcl.data.spec import DataSpec, with_full_paths
 from skcl.data.splits import Splits, find_splits
 from skcl.data.tree import SUFFIXES, Tree, as_text, describe_strays, in_order, stray_suffixes, walk
 from skcl.errors import UserError, listing
-from skcl.names import MAX_CLASSES, name_key, pair_names
+from skcl.names import MAX_CLASSES, name_key, pair_names, spelling_key
 
 _EXAMPLES = 3
 
@@ -94,9 +94,9 @@ def _name_classes(splits: Splits, folders: dict[str, tuple[str, ...]], spec: Dat
         names[label] = ClassName(folder[-1], names[label].superclass or parents.get(label, ""))
     if spec.class_names:
         given = read_class_names(Path(spec.class_names), list(names), {key: path[-1] for key, path in folders.items()})
-        uses = Counter(name.name for name in given.values())
+        uses = Counter(spelling_key(name.name) for name in given.values())
         for label, name in given.items():
-            text = f"{name.name} ({label})" if uses[name.name] > 1 else name.name
+            text = f"{name.name} ({label})" if uses[spelling_key(name.name)] > 1 else name.name
             names[label] = ClassName(text, name.superclass or names[label].superclass)
         if shared := [name for name, count in uses.items() if count > 1]:
             splits.notes.append(f"Several classes have these names, so each has its label added: {listing(shared)}.")
@@ -109,7 +109,10 @@ def _name_classes(splits: Splits, folders: dict[str, tuple[str, ...]], spec: Dat
             f"The names of these folders in {spec.source} are not UTF-8: {listing(undecodable)}. Rename them."
         )
     if any(name.superclass for name in names.values()):
-        names = {label: replace(name, superclass=name.superclass or name.name) for label, name in names.items()}
+        spellings: dict[str, str] = {}
+        for label, name in sorted(names.items()):
+            parent = name.superclass or name.name
+            names[label] = replace(name, superclass=spellings.setdefault(spelling_key(parent), parent))
     alike = defaultdict(list)
     for name in names.values():
         alike[name_key(name.name)].append(name.name)

@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections import defaultdict
 from pathlib import Path
+from unicodedata import normalize
 
 from skcl.data.class_folders import Labelled
 from skcl.data.headings import is_number
@@ -11,6 +12,7 @@ from skcl.data.lists import ImageList, Row
 from skcl.data.split_folders import split_role
 from skcl.data.tree import Tree, is_image
 from skcl.errors import UserError, listing
+from skcl.names import spelling_key
 
 
 def label_by_list(source: ImageList, role: str, tree: Tree) -> Labelled:
@@ -28,7 +30,8 @@ def label_by_list(source: ImageList, role: str, tree: Tree) -> Labelled:
             )
         if earlier is row:
             labelled.files.setdefault(row.label, []).append(path)
-        if row.superclass and (parent := labelled.parents.setdefault(row.label, row.superclass)) != row.superclass:
+        parent = labelled.parents.setdefault(row.label, row.superclass) if row.superclass else ""
+        if parent != row.superclass and spelling_key(parent) != spelling_key(row.superclass):
             raise UserError(
                 f"{source.path}, line {row.line}: class {row.label} has two superclasses, {parent} and "
                 f"{row.superclass}. Keep one."
@@ -59,12 +62,17 @@ def _locate(source: Path, rows: list[Row], role: str, tree: Tree) -> list[str]:
         for path in present:
             by_stem[path.rpartition(".")[0]].append(path)
 
+    # macOS may store an accent apart from its letter, in the list or on the disk.
+    by_accents = {normalize("NFC", path): path for path in present if not path.isascii()}
+
     def find(start: str, path: str) -> str | None:
         # Places365's own lists begin every path with a slash.
         for whole in dict.fromkeys((posixpath.join(root, start, path), posixpath.join(root, start, path.lstrip("/")))):
             inside = posixpath.normpath(whole).removeprefix(root)
             if inside in present or os.path.isfile(whole):  # noqa: PTH113
                 return inside
+            if same := by_accents.get(normalize("NFC", inside)):
+                return same
             if len(by_stem.get(inside, ())) == 1:
                 return by_stem[inside][0]
         return None
