@@ -204,3 +204,16 @@ def test_copies_are_found_between_the_test_sets_halves(tmp_path):
     assert warning.startswith("Half A of the test set shares 1 of") and "test/cat/again.png" in warning
     # With validation images, nothing is decided on half B.
     assert load(write_images(tmp_path, "val/cat/0.png")).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("paths", "named"),
+    [
+        ([f"{name}/{split}/*2.png" for name in ("cat", "dog") for split in ("train", "test")], "cat/, dog/"),
+        ([*(f"archive/pets/{path}" for path in PETS), "figures/*3.png"], "archive/"),
+    ],
+)
+def test_splits_inside_a_class_are_never_mixed_silently(tmp_path, paths, named):
+    (warning,) = load(write_images(tmp_path, *paths)).warnings
+    assert f"which were mixed: {named}. " in warning
+    assert load(tmp_path, layout="classes").warnings == ()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from skcl.data.spec import DataSpec
 from skcl.data.tree import Folder, Tree
-from skcl.errors import UserError
+from skcl.errors import UserError, listing
 from skcl.names import name_key, pair_names
 
 # The words for each split, in order of preference.
@@ -66,7 +66,18 @@ def find_split_folders(tree: Tree, spec: DataSpec) -> SplitFolders:
         for found in likely
         if found.train and not found.train.images
     ]
+    if holders := [folder.path for folder in top.folders if _holds_splits(folder)]:
+        doubts.append(
+            "These folders were read as classes, but hold training and test folders, which were mixed: "
+            f"{listing(holders)}. Pass the one that holds your splits to --data, or give the splits with --train-list "
+            "and --test-list. --layout classes ends this warning."
+        )
     return SplitFolders(top, warnings=doubts)
+
+
+def _holds_splits(folder: Folder) -> bool:
+    roles = ({split_role(inner.name) for inner in below.folders} - {None} for below in folder.below())
+    return any("train" in found and len(found) > 1 for found in roles)
 
 
 def unwrapped(folder: Folder, class_names: list[str] | None = None) -> Folder:
