@@ -113,7 +113,7 @@ def _untrained_backbone(request: Request, choice: Choice) -> Backbone | None:
 def _forward_seconds(encoder: nn.Module, side: int, bf16: bool) -> float:
     """For one image."""
     images = torch.zeros(max(2, _PIXELS_TIMED // side**2), side, side, 3).permute(0, 3, 1, 2)
-    encoder = copy.deepcopy(encoder).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    encoder = copy.deepcopy(encoder).to(memory_format=torch.channels_last)
     timings = []
     for _ in range(_TRIES):
         began = time.perf_counter()
