@@ -13,11 +13,11 @@ PACKAGE = ROOT / "overlay/skcl"
 ROWS = [
     ["__main__"],
     ["cli"],
-    ["sweep", "describe", "patchset"],
+    ["sweep", "describe"],
     ["analysis"],
     ["engines"],
     ["official", "native"],
-    ["experiment"],
+    ["experiment", "patchset"],
     ["runs"],
     ["methods"],
     ["losses"],

@@ -51,7 +51,9 @@ def test_cutmix_touches_only_the_classifier_view_of_mixed_batches():
         size = len(plain.labels)
         assert torch.equal(plain.labels, mixed.labels)
         assert torch.equal(plain.inputs[size:], mixed.inputs[size:])
-        assert torch.equal(plain.inputs[:size], mixed.inputs[:size]) == (mixed.partner_inputs is None)
+        if mixed.partner_inputs is None:
+            assert torch.equal(plain.inputs, mixed.inputs) and torch.equal(plain.target, mixed.target)
+    assert not all(torch.equal(plain.inputs, mixed.inputs) for plain, mixed in pairs)
 
 
 def test_views_and_pasted_areas_match_their_labels(monkeypatch):

@@ -1,12 +1,12 @@
 """The frozen recipe, and its cache of features."""
 
 import shutil
-from dataclasses import replace
 
 import pytest
 import torch
 from torch.nn.functional import normalize
 
+from skcl.data.dataset import Split
 from skcl.engines import train
 from skcl.errors import UserError
 from skcl.experiment.engine import Listener
@@ -52,7 +52,7 @@ def test_the_cache_is_keyed_by_images_weights_and_views(small, tiny_backbone, en
     first, images = features(experiment), experiment.dataset.train
     assert not torch.equal(first[:, 0], first[:, 1])
     assert torch.equal(features(experiment, split=images.take([7, 2, 2])), first[[7, 2, 2]]) and sum(encoded) == 40
-    features(experiment, split=replace(images, images=255 - images.images))
+    features(experiment, split=Split(255 - images.images, images.labels))
     assert sum(encoded) == 80
     features(small("la", backbone=timm_folder(tmp_path / "tiny", seed=1)))
     assert sum(encoded) == 120

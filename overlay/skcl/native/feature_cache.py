@@ -121,7 +121,7 @@ def _read_into(features: np.ndarray, digests: np.ndarray, folder: Path) -> np.nd
                 held = stored["digests"]
                 starts, ends = ordered.searchsorted(held, "left"), ordered.searchsorted(held, "right")
                 if (copies := ends - starts).any():
-                    if path.name != _file_name(folder, held):
+                    if stored["key"] != folder.name:
                         raise ValueError("another cache's file")
                     rows = np.concatenate([order[start:end] for start, end in zip(starts, ends, strict=True)])
                     features[rows], missing[rows] = stored["features"].repeat(copies, axis=0), False
@@ -132,9 +132,5 @@ def _read_into(features: np.ndarray, digests: np.ndarray, folder: Path) -> np.nd
 
 def _write(folder: Path, digests: np.ndarray, features: np.ndarray) -> None:
     buffer = io.BytesIO()
-    np.savez(buffer, digests=digests, features=features)
-    write_atomically(folder / _file_name(folder, digests), buffer.getbuffer())
-
-
-def _file_name(folder: Path, digests: np.ndarray) -> str:
-    return hashlib.sha256(folder.name.encode() + digests.tobytes()).hexdigest()[:24] + ".npz"
+    np.savez(buffer, key=folder.name, digests=digests, features=features)
+    write_atomically(folder / f"{hashlib.sha256(digests.tobytes()).hexdigest()[:24]}.npz", buffer.getbuffer())

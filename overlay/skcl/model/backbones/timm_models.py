@@ -30,7 +30,7 @@ def find(source: str, pretrained: bool, input_size: int | None) -> Found:
 
 
 def build(architecture: dict[str, Any]) -> nn.Module:
-    return timm.create_model(architecture["name"], num_classes=0, **architecture["arguments"])
+    return timm.create_model(architecture["name"], **architecture["arguments"] | {"num_classes": 0})
 
 
 def _stored_config(folder: str) -> dict[str, Any]:
