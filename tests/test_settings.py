@@ -1,13 +1,11 @@
-import re
-
 import pytest
 
+from scripts import settings_tables
 from skcl.errors import UserError
 from skcl.methods.variants import VARIANTS, find_variant
 from skcl.options import split_assignments
 from skcl.recipes import recipe_settings
 from skcl.settings import Settings
-from tests.support import ROOT
 
 
 def parse_assignments(texts):
@@ -79,8 +77,7 @@ def test_finding_a_variant():
             find_variant(*arguments)
 
 
-def test_the_manual_lists_every_setting():
-    documented = re.findall(
-        r"^\| `([a-z_]+)` \|", (ROOT / "docs/settings.md").read_text(encoding="utf-8"), re.MULTILINE
-    )
-    assert sorted(documented) == sorted(Settings.model_fields)
+def test_the_manual_has_every_setting_as_it_is_declared():
+    page = settings_tables.PAGE.read_text(encoding="utf-8")
+    assert settings_tables.rewritten(page) == page, "run scripts/settings_tables.py"
+    assert [key for key in Settings.model_fields if f"| `{key}` |" not in page] == []

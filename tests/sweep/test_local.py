@@ -61,6 +61,7 @@ def test_a_nan_fails_one_run_and_running_again_does_only_what_is_missing(project
     assert not project.processes()
 
 
+@pytest.mark.long
 def test_a_full_disk_fails_the_run_and_loses_nothing(project, skcl, train, no_report):
     study = project.study(variants="bcl")
     assert train("bcl").status == train("bcl", "--stop-after", 1, out="runs").status == 0
@@ -76,6 +77,7 @@ def test_a_full_disk_fails_the_run_and_loses_nothing(project, skcl, train, no_re
     project.assert_equal("runs", "reference")
 
 
+@pytest.mark.long
 def test_a_second_sweep_leaves_a_run_to_its_holder_and_takes_over_when_that_dies(project, skcl, train):
     study = project.study(**TRAPPED_BLOCK)
     assert train("bcl", *TRAPPED).status == 0

@@ -21,6 +21,8 @@ from skcl.sweep.study import find_study
 def gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: (9, 0))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_90"])
 
 
 class Machine(Watcher):
@@ -31,7 +33,7 @@ class Machine(Watcher):
         machine = self
 
         class Worker:
-            def __init__(self, device, shared):
+            def __init__(self, device):
                 self.device, self.jobs, self.stopped = device, [], False
                 self.line, self.far_end = Pipe()
                 machine.workers.append(self)

@@ -1,12 +1,14 @@
 """The Slurm executor, on a real Slurm."""
 
 import re
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
 from skcl.errors import RunFailed
+from skcl.runs.folder import find_runs
 from skcl.sweep import slurm_task
 from skcl.sweep.attempt import Outcome
 from skcl.sweep.job import status_of
@@ -15,6 +17,7 @@ from skcl.sweep.plan import plan_study
 from skcl.sweep.slurm import Resources, minutes
 from skcl.sweep.slurm_task import SlurmTask
 from skcl.sweep.study import find_study
+from tests.support import ROOT
 from tests.support.processes import wait_until
 from tests.support.runs import write_run
 from tests.support.slurm import cancel_everything, cluster, queue, slurm
@@ -35,6 +38,7 @@ def node(daemons, one_thread):
     cancel_everything()
 
 
+@pytest.mark.long
 def test_a_study_with_a_requeue_and_a_failure_ends_as_a_local_one(node, project, train, skcl):
     diverging = {"variants": "bcl", "name": "diverging", "set": {"temperature": 1e-45}}
     study = project.study(runs=[TRAPPED, {"variants": "edges_random"}, diverging])
@@ -60,6 +64,7 @@ def test_a_study_with_a_requeue_and_a_failure_ends_as_a_local_one(node, project,
     project.assert_equal("runs", "reference")
 
 
+@pytest.mark.long
 def test_jobs_outlive_a_lost_login_are_not_submitted_twice_and_end_with_ctrl_c(node, project, skcl):
     study = project.study(**TRAPPED, seeds=[0, 1])
     Path("stall").touch()
@@ -77,6 +82,18 @@ def test_jobs_outlive_a_lost_login_are_not_submitted_twice_and_end_with_ctrl_c(n
     assert second.wait() == 130 and queue() == {}
     wait_until(lambda: not project.processes(), seconds=20)
     assert "0 running, 0 failed, 2 waiting; 5 epochs to train" in skcl("sweep", study, "--status").out
+
+
+@pytest.mark.long
+def test_a_users_method_on_two_processes_whatever_sbatchs_variables_say(node, project, monkeypatch):
+    monkeypatch.setenv("SBATCH_PARTITION", "none")
+    monkeypatch.setenv("SBATCH_JOB_NAME", "hidden")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    shutil.copy(ROOT / "examples/running_margin.py", "mine.py")
+    project.study(variants="mine.py:RunningMargin", epochs=2)
+    assert project.start(*OPTIONS, "--processes", "2").wait() == 0, project.output
+    (run,) = find_runs(Path("runs/data"))
+    assert [(row["processes"], "running_error" in row) for row in run.metrics()] == [(2, True)] * 2
 
 
 @pytest.mark.parametrize(

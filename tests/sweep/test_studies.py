@@ -15,6 +15,8 @@ from skcl.data import loading
 from skcl.data.cifar import CIFAR
 from skcl.data.dataset import DataSpec, Images, Split
 from skcl.data.outline import outline
+from skcl.experiment.preparation import prepare
+from skcl.settings import settings_of_kind
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import plan_study
 from skcl.sweep.study import find_study
@@ -70,8 +72,8 @@ def test_the_open_question_has_twenty_seeds_that_the_paper_did_not_use(project):
 def test_a_dry_run_needs_no_download_and_no_upstream_and_writes_nothing(project, skcl, monkeypatch):
     monkeypatch.setenv("SKCL_PROJECT", str(project.root))
     outcome = skcl("sweep", "paper", "--dry-run")
-    assert outcome.status == 0 and "82 runs, 23,000 epochs: 0 done" in outcome.out
-    assert outcome.out.count("/seed") == 82 and outcome.out.count("waiting for bcl@300") == 9
+    assert outcome.status == 0 and "85 runs, 23,900 epochs: 0 done" in outcome.out
+    assert outcome.out.count("/seed") == 85 and outcome.out.count("waiting for bcl@300") == 9
     refused = skcl("sweep", "paper", "--device", "cpu")
     assert refused.status == 2 and "setup_upstream.sh" in refused.err and "--engine native" in refused.err
     assert not Path("runs").exists()
@@ -83,7 +85,7 @@ def test_a_dry_run_finds_cifar_runs_without_their_images(project, skcl):
     write_run(Path("runs"), "bcl", 1, done=40, **cifar)
     out = skcl("sweep", "own-framework", "--dry-run").out
     assert re.search(r"100-lt/native-own/bcl@300/seed0 +done +300/300\n.*seed1 +waiting +40/300", out)
-    assert "60 runs, 18,000 epochs: 1 done, 0 running, 0 failed, 59 waiting; 17,660 epochs to train" in out
+    assert "63 runs, 18,900 epochs: 1 done, 0 running, 0 failed, 62 waiting; 18,560 epochs to train" in out
     other = skcl("sweep", "own-framework", "--dry-run", "--batch-size", 128)
     assert other.status == 2 and "differs in batch_size (256 there, 128 now)." in other.err
 
@@ -106,7 +108,7 @@ def test_a_copy_stands_in_for_the_data_set_that_has_its_classes_or_that_is_named
     write_as_folder(Path("ten=10"))
     assert {job.request.data.source for job in jobs("own-framework", data=["ten=10"])} == {"cifar100-lt", "ten=10"}
     both = jobs("own-framework", data=["cifar100-lt=digits-lt", "ten=10"], seeds=[7])
-    assert [job.request.data.source for job in both] == ["digits-lt"] * 15 + ["ten=10"] * 5
+    assert [job.request.data.source for job in both] == ["digits-lt"] * 16 + ["ten=10"] * 5
     assert "ten=10 is balanced" in skcl("sweep", "official-300", "--data", "ten=10", "--dry-run").out
     assert "--data cifar100-lt=data" in skcl("sweep", "paper", "--data", "data", "--dry-run").err
     assert "Did you mean 'cifar10-lt'" in skcl("sweep", "paper", "--data", "cifar10lt=data", "--dry-run").err
@@ -120,6 +122,42 @@ def test_every_point_of_a_grid_has_a_folder_of_its_own(project):
     assert names(study, changes={"precision": "auto"}) == ["skcl@3", "skcl+graph_weight=0.25@3"]
     named = project.study(variants="bcl", name="mine", grid={"drop_shares": [[0.5], [0.5, 0.75]]})
     assert names(named) == ["mine+drop_shares=0.5@3", "mine+drop_shares=0.5-0.75@3"]
+
+
+def test_a_whole_number_is_the_same_point_as_its_float(project):
+    study = project.study(variants="skcl", grid={"graph_weight": [3, 3.0], "neighbours": [2, 2.0]})
+    assert names(study) == ["skcl+graph_weight=3@3"]
+
+
+def test_the_baselines_have_one_budget_on_any_data_and_take_a_users_method(project):
+    mine = f"{ROOT}/examples/running_margin.py:RunningMargin"
+    found = jobs("baselines", data=["data"], methods=[mine], seeds=[0], changes={"margin": "1", "gamma": "1"})
+    assert [job.folder.path.parent.name for job in found] == [
+        f"{name}@200"
+        for name in ("ce", "focal+gamma=1", "cb", "mixup", "crt", "ldam_drw", "la", "proco", "RunningMargin+margin=1")
+    ]
+    configs = [prepare(job.request).settings for job in found]
+    assert len({tuple(getattr(one, key) for key in sorted(settings_of_kind("budget"))) for one in configs}) == 1
+
+
+def test_a_grid_reaches_the_options_of_the_methods_that_have_them(project):
+    study = project.study(variants=["ce", f"{ROOT}/examples/running_margin.py:RunningMargin"], grid={"margin": [2, 4]})
+    assert names(study) == ["ce@3", "RunningMargin@3", "RunningMargin+margin=4@3"]
+
+
+def test_the_ablations_undo_one_fix_each(project):
+    assert names("ablations", seeds=[0]) == [
+        "bcl@300", "bcl+cutout=0@300", "concutmix@300", "concutmix+cutmix_probability=1@300"
+    ]  # fmt: skip
+
+
+def test_one_damaged_run_does_not_hide_the_others(project, skcl):
+    cifar = {"dataset": "cifar100-lt", "epochs": 300, "changes": {"workers": 0}}
+    write_run(Path("runs"), "bcl", 0, **cifar)
+    write_run(Path("runs"), "bcl", 1, **cifar).config_file.write_text("")
+    outcome = skcl("sweep", "own-framework", "--status")
+    assert outcome.status == 0 and "1 done" in outcome.out
+    assert re.search(r"damaged .*bcl@300/seed1.*remove", outcome.out, re.DOTALL)
 
 
 def test_blocks_share_the_top_of_the_file_and_a_run_is_listed_once(project):
@@ -156,6 +194,7 @@ def test_an_edges_run_brings_its_whole_baseline_even_when_the_sweep_pauses(proje
         ({"epochs": 0}, "at least one epoch"),
         ({"seeds": []}, "empty list"),
         ({"seeds": [-1]}, "A seed must be"),
+        ({"grid": {key: list(range(1, 41)) for key in ("cutout", "neighbours", "ce_weight", "logit_tau")}}, "20,000"),
         ({"format": 2}, "newer skcl"),
         ({"variants": ["bcl", "skcl"], "name": "x"}, "only one variant"),
         ({"variants": "concutmix", "recipe": None}, "--recipe is the key recipe"),
