@@ -91,6 +91,7 @@ def epochs_for(kills, runs):
     return (kills * EPOCHS_A_KILL + 4) // runs + 1
 
 
+@pytest.mark.long
 def test_native(project, train):
     kills = int(os.environ.get("SKCL_TEST_KILLS", 3))
     # Each process takes seconds to start, so only a long campaign has an edges run and its baseline too.
