@@ -1,22 +1,42 @@
 """Run folders with made-up figures."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 
+from skcl.data.record import DataRecord
 from skcl.experiment.choices import choose
 from skcl.experiment.request import Request
-from skcl.runs.config import DataRecord, RunConfig, save_config
+from skcl.methods.variants import PAPER_METHODS
+from skcl.model.backbones.record import BackboneRecord
+from skcl.runs.config import RunConfig, save_config
 from skcl.runs.folder import SCORES, RunFolder
+from skcl.settings import ABOUT
 
 COUNTS = {"ant": 300, "bee": 150, "cat": 60, "dog": 25, "elk": 10, "fox": 4}
 
 
+def backbone_record(name="resnet18", fingerprint="abcdef0123456789", input_size=224):
+    return BackboneRecord(name, name, "timm", {}, fingerprint, 512, input_size, [0.5] * 3, [0.25] * 3)
+
+
 def run_config(
-    variant="bcl", seed=0, epochs=12, recipe="own", engine="native", name=None, changes=(), counts=COUNTS, **data
+    variant="bcl",
+    seed=0,
+    epochs=12,
+    recipe="own",
+    engine="native",
+    name=None,
+    changes=(),
+    counts=COUNTS,
+    fields=(),
+    **data,
 ):
-    """`data` overrides fields of the data record."""
-    settings = choose(Request("native", variant, epochs, recipe)).early.changed(dict(changes))
+    """As training would write it. `fields` overrides fields of the config, and `data` those of its data record."""
+    own = {key: value for key, value in dict(changes).items() if key not in ABOUT}
+    choice = choose(Request("native", variant, epochs, recipe, changes=own))
+    settings = choice.early.changed({key: value for key, value in dict(changes).items() if key in ABOUT})
     record = {
         "name": data.pop("dataset", "toy"),
         "family": None,
@@ -29,10 +49,26 @@ def run_config(
         "class_names": list(counts),
         "class_counts": list(counts.values()),
     }
-    data = DataRecord(**record | data)
-    return RunConfig(
-        engine, recipe, variant, name or variant, epochs, seed, settings, data, changes=sorted(dict(changes))
+    method, kind = choice.method, choice.method.kind
+    config = RunConfig(
+        engine=engine,
+        recipe=recipe,
+        variant=choice.variant.name,
+        name=name or choice.variant.name.rpartition(":")[2],
+        epochs=epochs,
+        seed=seed,
+        settings=settings,
+        data=DataRecord(**record | data),
+        changes=sorted(dict(changes)),
+        code={"method_source": method.fingerprint} if method.sources else {},
+        method="" if method.reference in PAPER_METHODS else method.reference,
+        options=choice.options.model_dump(mode="json"),
+        views=len(kind.views),
+        heads=list(kind.heads),
+        extra_epochs=kind.extra_epochs(choice.options),
+        stepless=kind.stepless,
     )
+    return replace(config, **dict(fields))
 
 
 def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), predictions=None, logged=(), **config):
@@ -41,11 +77,12 @@ def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), pred
     rows of some epochs.
     """
     config = run_config(variant, seed, **config)
-    group = root / config.data.name / f"{config.engine}-{config.recipe}"
+    backbone = f"-{config.backbone.name}-{config.backbone.input_size}" if config.backbone else ""
+    group = root / config.data.name / f"{config.engine}-{config.recipe}{backbone}"
     folder = RunFolder(group / f"{config.name}@{config.epochs}" / f"seed{seed}")
     folder.path.mkdir(parents=True)
     save_config(config, folder.config_file)
-    done = config.epochs if done is None else done
+    done = config.rows if done is None else done
     columns = {key: np.broadcast_to(dict(scores).get(key, top1), done).tolist() for key in SCORES}
     rows = [
         {"epoch": epoch + 1, "loss": 1.0, **{key: values[epoch] for key, values in columns.items()}, "seconds": 1.0}
