@@ -23,7 +23,7 @@ from skcl.data.longtail import long_tail_counts
 from skcl.graph.descriptions import Descriptions, Node
 from skcl.graph.language import Graph
 from skcl.graph.storage import save_graph
-from skcl.recipes import VARIANTS
+from skcl.methods.variants import VARIANTS
 from tests.support.runs import write_run
 
 RUNS, EPOCHS, SEEDS = 1_000, 300, 5

@@ -1,10 +1,7 @@
 import json
-from operator import attrgetter
 
 import pytest
 from matplotlib.figure import Figure
-
-from skcl.runs.folder import RunFolder
 
 
 @pytest.fixture
@@ -33,19 +30,3 @@ def undrawn(monkeypatch):
     figures = {}
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.setdefault(figure))
     return figures
-
-
-@pytest.fixture
-def recorded(monkeypatch):
-    """`recorded(folders, {"data.warnings": [...]})` gives those runs' configs these values when they are read."""
-    values, read = {}, RunFolder.config
-
-    def config(folder):
-        found = read(folder)
-        for path, value in values.get(folder.path, {}).items():
-            owner, _, name = path.rpartition(".")
-            object.__setattr__(attrgetter(owner)(found) if owner else found, name, value)
-        return found
-
-    monkeypatch.setattr(RunFolder, "config", config)
-    return lambda folders, changes: values.update({folder.path: changes for folder in folders})

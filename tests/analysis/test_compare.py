@@ -142,16 +142,16 @@ def test_images_are_not_paired_across_other_data_or_stale_predictions(compare, t
     assert "no checkpoint to restore it from" in found["caveats"][0]
 
 
-def test_seeds_with_their_own_long_tail_are_one_experiment(compare, recorded, tmp_path):
+def test_seeds_with_their_own_long_tail_are_one_experiment(compare, tmp_path):
     tails = {
         "fingerprint": str,
         "subset_seed": int,
-        "changes": lambda seed: {"subset_seed": seed},
+        "changes": lambda seed: {"subset_per_seed": True},
         "counts": lambda seed: COUNTS | {"ant": 5 if seed % 2 else 300},
     }
-    folders = write_lucky_pair(tmp_path, **tails)
-    odd = write_run(tmp_path, "adapt", 1, fingerprint="other", predictions=(np.repeat(np.arange(6), 100),) * 2)
-    recorded([*folders, odd], {"settings.subset_per_seed": True})
+    write_lucky_pair(tmp_path, **tails)
+    perfect = (np.repeat(np.arange(6), 100),) * 2
+    write_run(tmp_path, "adapt", 1, fingerprint="other", predictions=perfect, changes={"subset_per_seed": True})
     found = compare("skcl@12", "bcl@12", tmp_path, "--metric", "few")
     assert (found["n"], found["equal_budget"], found["caveats"]) == (8, True, [])
     # Few is elk and fox on even seeds, and ant too on odd ones.
@@ -167,7 +167,13 @@ def test_seeds_with_their_own_long_tail_are_one_experiment(compare, recorded, tm
         ({"dataset": "other", "fingerprint": "f"}, False, "data differs (other and toy)"),
         ({"fingerprint": "f"}, False, "other images or another subset"),
         ({"changes": {"batch_size": 64}}, False, "batch_size differs (64 and 256)"),
-        ({"changes": {"workers": 2}}, True, "workers differs (2 and 12)"),
+        ({"changes": {"workers": 2}}, True, "workers differs (2 and 0)"),
+        ({"changes": {"drop_divisor": 100}}, False, "drop_divisor differs (100.0 and 10.0)"),
+        (
+            {"validation_images": 30, "validation_fingerprint": "f" * 16},
+            False,
+            "split differs (30 images ffffffff and none)",
+        ),
         ({"engine": "official", "changes": {"workers": 2, "compile": False}}, True, "engine differs"),
     ],
 )

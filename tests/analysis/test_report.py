@@ -213,11 +213,11 @@ def test_figure_4_draws_the_papers_effects(undrawn):
     assert points >= {2.01, 3.19, -0.56, -0.34, -0.32, 0.23, 0.74, 0.34, -0.16}
 
 
-def test_figure_4s_yardstick_is_a_true_retraining(tmp_path, undrawn, recorded):
+def test_figure_4s_yardstick_is_a_true_retraining(tmp_path, undrawn):
     write_seeds(tmp_path, "skcl", [50, 51])
     write_seeds(tmp_path, "edges_all", [50, 51])
     assert paper_figures.figure4(groups_of(tmp_path)) is None
-    recorded(write_seeds(tmp_path, "skcl", [50.5, 52], name="skcl_retrained"), {"variant": "skcl_retrained"})
+    write_seeds(tmp_path, "skcl_retrained", [50.5, 52])
     paper_figures.figure4(groups_of(tmp_path))
     [axes] = next(iter(undrawn)).axes
     assert [label.get_text().partition("\n")[0] for label in axes.get_yticklabels()] == ["Same graph, trained again"]

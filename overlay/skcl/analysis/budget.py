@@ -1,30 +1,35 @@
 """What two arms were given to train with, and what each method spends within that."""
 
+from pathlib import Path
 from typing import Any
 
 from skcl.analysis.results import RUN_FOLDERS, Arm
 from skcl.errors import listing
 from skcl.runs.config import RunConfig
+from skcl.settings import ABOUT, settings_of_kind
 
-# These say how long and on what a method trains.
-BUDGET_SETTINGS = frozenset({
-    "batch_size", "learning_rate", "momentum", "weight_decay", "schedule", "drop_shares", "warmup_epochs",
-    "warmup_share", "views", "cutout",
-})  # fmt: skip
-# These change how a run is executed, and not what is trained. The other settings are the method.
-EXECUTION_SETTINGS = frozenset({"workers", "compile", "precision"})
+BUDGET_SETTINGS, EXECUTION_SETTINGS = settings_of_kind("budget"), settings_of_kind("execution")
 
 
 def changed_settings(a: Arm, b: Arm) -> dict[str, tuple[Any, Any]]:
-    """The settings and the code that differ. A CSV file records none."""
+    """The method, the settings, the options and the code that differ. A CSV file records none."""
     if not (a.config and b.config):
         return {}
-    told_elsewhere = {"engine", "recipe", "variant", "name", "epochs", "data", "subset_seed", "backbone"}
+    told_elsewhere = {"engine", "recipe", "variant", "name", "epochs", "data", "subset_seed", "backbone", "validation"}
     if a.context.engine != b.context.engine:
         told_elsewhere.update(EXECUTION_SETTINGS)
     if not (a.config.graph and b.config.graph):
         told_elsewhere.add("graph")
-    return {key: values for key, values in a.config.differences(b.config).items() if key not in told_elsewhere}
+    if a.context.backbone != b.context.backbone:
+        told_elsewhere.add("input_size")
+    methods = {}
+    if Path(a.config.method).name != Path(b.config.method).name:
+        methods["method"] = a.variant, b.variant
+        # A run stores every method's settings, also those that its own never reads.
+        unasked = {key for key, about in ABOUT.items() if about.part} - {*a.config.changes, *b.config.changes}
+        told_elsewhere |= {*unasked, "method_source"}
+    differences = a.config.differences(b.config)
+    return methods | {key: values for key, values in differences.items() if key not in told_elsewhere}
 
 
 def budget_differences(a: Arm, b: Arm) -> list[str]:
@@ -40,7 +45,9 @@ def budget_differences(a: Arm, b: Arm) -> list[str]:
         differing |= {key: values for key, values in changed_settings(a, b).items() if key in BUDGET_SETTINGS}
     if a.config and b.config:
         if mine.backbone != theirs.backbone:
-            differing["backbone"] = mine.backbone or "ResNet-32", theirs.backbone or "ResNet-32"
+            differing["backbone"] = mine.backbone, theirs.backbone
+        if a.config.data.validation_fingerprint != b.config.data.validation_fingerprint:
+            differing["the validation split"] = _validation(a.config), _validation(b.config)
     else:
         stated, other = _stated(a), _stated(b)
         differing |= {key: (value, other[key]) for key, value in stated.items() if other.get(key, value) != value}
@@ -70,9 +77,9 @@ def equal_budget(a: Arm, b: Arm) -> bool | None:
 
 def method_cost(config: RunConfig) -> str:
     """What a method spends of its own accord, as the end of a sentence that starts with its name."""
-    if getattr(config, "stepless", False):
+    if config.stepless:
         return "takes no training steps"
-    views, extra = getattr(config, "views", 3), getattr(config, "extra_epochs", 0)
+    views, extra = config.views, config.extra_epochs
     text = f"takes {views} view{'s' * (views != 1)} of each image a step"
     return text + (f" and {extra} extra epoch{'s' * (extra != 1)}" if extra else "")
 
@@ -82,7 +89,15 @@ def _stated(arm: Arm) -> dict[str, str]:
     if not arm.config:
         return dict(arm.stated_budget)
     settings = {key: getattr(arm.config.settings, key) for key in sorted(BUDGET_SETTINGS)}
-    return {key: f"{value:g}" for key, value in settings.items() if isinstance(value, int | float)}
+    settings["input_size"] = settings["input_size"] or arm.config.data.image_size
+    return {key: f"{value:g}" for key, value in settings.items() if type(value) in (int, float)}
+
+
+def _validation(config: RunConfig) -> str:
+    data = config.data
+    return (
+        f"{data.validation_images:,} images {data.validation_fingerprint:.8}" if data.validation_fingerprint else "none"
+    )
 
 
 def _data_differences(a: Arm, b: Arm) -> list[str]:

@@ -47,7 +47,7 @@ def data_notes(configs: Iterable[RunConfig | None]) -> list[str]:
     """What was found wrong with the data when it was read for training, each thing once."""
     notes = []
     for data in (config.data for config in configs if config):
-        notes += [f"{data.name}: {warning}" for warning in getattr(data, "warnings", ())]
+        notes += [f"{data.name}: {warning}" for warning in data.warnings]
         notes += [FOLDER_CAVEAT] * data.is_benchmark_lookalike
     return list(dict.fromkeys(notes))
 

@@ -8,7 +8,7 @@ from skcl.errors import UserError, listing, unknown
 from skcl.tables import column_key
 
 # The parts of a context that have an option of the same name.
-OPTIONS = ("source", "dataset", "recipe", "engine")
+OPTIONS = ("source", "dataset", "recipe", "engine", "backbone")
 
 
 def find_pair(results: Results, a: str, b: str, options: Mapping[str, str | None]) -> tuple[Arm, Arm]:
@@ -77,4 +77,6 @@ def _ambiguous(text: str, arms: Sequence[Arm]) -> UserError:
     if len({arm.label for arm in arms}) > 1:
         labels = " or ".join(shlex.quote(str(arm)) for arm in arms)
         return UserError(f"{start} Their settings or images differ. Name one in full: {labels}.")
-    return UserError(f"{start} Some rows leave the dataset, recipe or engine empty. Fill those in on every row.")
+    return UserError(
+        f"{start} Some rows leave the dataset, recipe, engine or backbone empty. Fill those in on every row."
+    )

@@ -23,7 +23,7 @@ def paper_runs_like(config: RunConfig) -> list[dict[str, float | None]]:
     """The figures of each of the paper's seeds, if this run's variant, data and epochs are the paper's."""
     if set(config.changes).difference(EXECUTION_SETTINGS) or (config.graph and config.graph.source != "shipped"):
         return []
-    if getattr(config, "backbone", None):
+    if config.backbone:
         return []
     wanted = (config.recipe, config.variant, config.data.name, config.epochs)
     return [

@@ -27,6 +27,8 @@ METRICS = {
 HELD_OUT_METRICS = ("half_a", "a_at_best_b")
 # Every source but these two is a CSV file, and goes by that file's name.
 RUN_FOLDERS, PAPER = "runs", "paper"
+# The backbone of a run that names none. It starts from random weights.
+RESNET32 = "resnet32"
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ def label_namesakes(identities: Mapping[Arm, Mapping[str, Any]]) -> None:
     namesakes = defaultdict(list)
     for arm in identities:
         context = arm.context
-        namesakes[arm.name, arm.epochs, context.dataset, context.recipe, context.engine].append(arm)
+        namesakes[arm.name, arm.epochs, context.dataset, context.recipe, context.engine, context.backbone].append(arm)
     for group in namesakes.values():
         for key in dict.fromkeys(key for arm in group for key in identities[arm]):
             values = ["".join(str(identities[arm].get(key)).lower().split()).strip("()") for arm in group]
@@ -161,7 +163,7 @@ def context_titles(contexts: Iterable[Context], brief: bool = False) -> dict[Con
         parts = [context.dataset or "unnamed data"]
         if context.imbalance:
             parts.append(f"imbalance {context.imbalance}")
-        if context.backbone:
+        if context.backbone and (context.backbone != RESNET32 or varies("backbone")):
             parts.append(context.backbone)
         for part in ("recipe", "engine"):
             if getattr(context, part) and (varies(part) or not brief):

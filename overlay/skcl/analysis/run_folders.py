@@ -11,25 +11,30 @@ from typing import Any
 
 import numpy as np
 
-from skcl.analysis.results import METRICS, RUN_FOLDERS, Arm, Context, Problem, Results, Run, label_namesakes
+from skcl.analysis.results import METRICS, RESNET32, RUN_FOLDERS, Arm, Context, Problem, Results, Run, label_namesakes
 from skcl.analysis.run_state import why_unfinished
 from skcl.errors import UserError
+from skcl.model.backbones.record import BackboneRecord
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import Metrics, Predictions, RunFolder
 from skcl.runs.summary import summarise
 
 
 def read_run_folders(folders: Iterable[RunFolder]) -> Results:
-    arms: dict[str, Arm] = {}
-    strays = []
+    configs, strays = {}, []
     for folder in folders:
         try:
             config = folder.config()
             _check_kinds(folder, config)
         except UserError as error:
             strays.append(Problem("damaged", str(folder.path), str(error)))
-            continue
-        arm = arms.setdefault(json.dumps(_identity(config), sort_keys=True, default=str), _new_arm(config))
+        else:
+            configs[folder] = config
+    arms: dict[str, Arm] = {}
+    backbones = _backbone_names(config.backbone for config in configs.values() if config.backbone)
+    for folder, config in configs.items():
+        backbone = backbones[config.backbone.fingerprint, config.backbone.input_size] if config.backbone else RESNET32
+        arm = arms.setdefault(json.dumps(_identity(config), sort_keys=True, default=str), _new_arm(config, backbone))
         if problem := _add_run(arm, folder, config):
             arm.left_out.append((config.seed, problem))
     label_namesakes({arm: _identity(arm.config) for arm in arms.values() if arm.config})
@@ -79,24 +84,31 @@ def _check_kinds(folder: RunFolder, config: RunConfig) -> None:
 
 def _identity(config: RunConfig) -> dict[str, Any]:
     """What the seeds of one experiment share."""
-    identity = config.identity() | {"backbone": _backbone(config)}
-    if getattr(config.settings, "subset_per_seed", False):
+    identity = config.identity()
+    if config.settings.subset_per_seed:
         # Each seed drew its own long tail, so the data goes by what the draws have in common.
         data = config.data
         common = json.dumps([data.name, data.cut, data.image_size, data.test_images, data.class_names])
-        identity |= {"data": hashlib.sha256(common.encode()).hexdigest()[:16], "subset_seed": None}
+        identity["data"] = hashlib.sha256(common.encode()).hexdigest()[:16]
     return identity
 
 
-def _backbone(config: RunConfig) -> str:
-    backbone = getattr(config, "backbone", None)
-    return f"{backbone.name} {backbone.fingerprint[:8]}".strip() if backbone else ""
+def _backbone_names(records: Iterable[BackboneRecord]) -> dict[tuple[str, int], str]:
+    """By fingerprint and input size. The same weights get one name, and other weights or another size get another."""
+    names: dict[str, str] = {}
+    used = {(names.setdefault(one.fingerprint, one.name), one.fingerprint, one.input_size) for one in records}
+    found = {}
+    for name, weights, size in used:
+        has_namesake = name == RESNET32 or any(other == name and key != weights for other, key, _ in used)
+        resized = any(key == weights and other != size for _, key, other in used)
+        found[weights, size] = name + f"-{weights[:8]}" * has_namesake + f"-{size}px" * resized
+    return found
 
 
-def _new_arm(config: RunConfig) -> Arm:
+def _new_arm(config: RunConfig, backbone: str) -> Arm:
     settings, images = config.settings, _identity(config)["data"]
     context = Context(
-        RUN_FOLDERS, config.data.name, config.recipe, config.engine, images, settings.batch_size, _backbone(config)
+        RUN_FOLDERS, config.data.name, config.recipe, config.engine, images, settings.batch_size, backbone
     )
     return Arm(context, config.variant, config.name, config.name, config.epochs, config, settings.edges != "all")
 
@@ -132,7 +144,7 @@ def _read_run(folder: RunFolder, config: RunConfig, history: Sequence[Metrics]) 
                 scores,
                 config=config,
                 curve=curve,
-                selected_on=getattr(summary, "selected_on", "test"),
+                selected_on=summary.selected_on,
                 precisions=_precisions(config, history),
                 rewired=tuple(float(row["edges_changed"]) for row in history if "edges_changed" in row),
             )

@@ -11,14 +11,9 @@ from skcl.runs.lock import is_held
 _DIVERGED_FORMAT = 1
 
 
-def rows_when_finished(config: RunConfig) -> int:
-    """The number of metric rows in a finished run."""
-    return 1 if getattr(config, "stepless", False) else config.epochs + getattr(config, "extra_epochs", 0)
-
-
 def why_unfinished(folder: RunFolder, config: RunConfig, done: int) -> Problem | None:
     """None for a finished run. `done` is its number of metric rows."""
-    where, needed = str(folder.path), rows_when_finished(config)
+    where, needed = str(folder.path), config.rows
     if done > needed:
         return Problem("damaged", where, f"It holds {done} epochs, and its config says {needed}.")
     if done and done == needed:
@@ -30,7 +25,7 @@ def why_unfinished(folder: RunFolder, config: RunConfig, done: int) -> Problem |
 
 def _diverged_in(folder: RunFolder) -> int | None:
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        note = json.loads((folder.path / "diverged.json").read_bytes())
+        note = json.loads(folder.divergence_file.read_bytes())
         if note["format"] == _DIVERGED_FORMAT:
             return note["epoch"]
     return None

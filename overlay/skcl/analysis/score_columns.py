@@ -10,7 +10,9 @@ from skcl.analysis.results import METRICS
 from skcl.errors import UserError, listing, unknown
 from skcl.tables import column_key, read_headings
 
-BUDGET_COLUMNS = ("data", "imbalance", "backbone", "image_size", "optimizer", *sorted(BUDGET_SETTINGS - {"views"}))
+# Elsewhere `views` is a number, which is the method's to choose. A subset's seed may follow the run's.
+_SETTINGS = sorted(BUDGET_SETTINGS - {"views", "subset_seed"})
+BUDGET_COLUMNS = ("data", "imbalance", "backbone", "image_size", "optimizer", *_SETTINGS)
 COLUMNS = ("variant", "epochs", "seed", "run", "state", "recipe", "dataset", "engine", *METRICS, *BUDGET_COLUMNS)
 # Other headings whose meaning leaves no doubt. They also count after a tracker's prefix, as in `config.lr`.
 _SYNONYMS = {

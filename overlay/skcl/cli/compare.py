@@ -35,6 +35,7 @@ def run(
     recipe: Annotated[str | None, arg(metavar="R")] = None,
     dataset: Annotated[str | None, arg(metavar="D")] = None,
     engine: Annotated[str | None, arg(metavar="E")] = None,
+    backbone: Annotated[str | None, arg(metavar="NAME")] = None,
     source: Annotated[str | None, arg(metavar="S")] = None,
     margin: Annotated[float | None, arg(metavar="POINTS")] = None,
     unpaired: FlagCreatePairsOff[bool] = False,
@@ -53,6 +54,7 @@ def run(
         recipe: The recipe of both sides, or A's and B's as own/official.
         dataset: The data set of both sides, or A's and B's as X/Y.
         engine: The engine of both sides, or A's and B's as native/official.
+        backbone: The backbone of both sides, without its owner, as in dinov2-small; or A's and B's as X/Y.
         source: runs, paper or a CSV file's name; or A's and B's as runs/paper.
         margin: The smallest gain that would matter. The verdict says whether one that large is ruled out.
         unpaired: Compare runs that share no seeds, by Welch's test.
@@ -65,7 +67,8 @@ def run(
         raise UserError(f"--margin is in points of accuracy, above 0 and up to 100, such as 0.3; got {margin:g}.")
     metric = metric and find_metric(metric)
     results = load_results(paths, paper, options=table_options(column, unit, needs_seed=not unpaired))
-    sides = find_pair(results, a, b, {"source": source, "dataset": dataset, "recipe": recipe, "engine": engine})
+    place = {"source": source, "dataset": dataset, "recipe": recipe, "engine": engine, "backbone": backbone}
+    sides = find_pair(results, a, b, place)
     for arm in () if unpaired else sides:
         read_predictions(arm)
     comparison = compare(*sides, metric, by_seed=not unpaired)
@@ -137,7 +140,8 @@ def _print(comparison: Comparison, margin: float | None, notes: list[str]) -> No
         source = {RUN_FOLDERS: "", PAPER: ", from the paper"}.get(arm.context.source, f", from {arm.context.source}")
         say(printable(f"{side}: {arm} on {context_titles([arm.context])[arm.context]}{source}"))
     if changed := changed_settings(a, b):
-        say(printable("Settings, A / B: " + listing(f"{key} {x} / {y}" for key, (x, y) in changed.items()) + "."))
+        values = {key: " / ".join("–" if x is None else str(x) for x in pair) for key, pair in changed.items()}
+        say(printable("Settings, A / B: " + listing(f"{key} {text}" for key, text in values.items()) + "."))
     say(f"\nAccuracy in percent, {METRICS[comparison.metric]}")
     rows = {f"seed {seed}": pair for seed, pair in comparison.pairs.items()}
     if len(rows) != 1:

@@ -10,7 +10,6 @@ import numpy as np
 from skcl.analysis.caveats import data_notes
 from skcl.analysis.output.text import printable
 from skcl.analysis.run_folders import checked_predictions
-from skcl.analysis.run_state import rows_when_finished
 from skcl.errors import UserError, listing
 from skcl.graph.confusion import confusion_matrix
 from skcl.graph.language import Graph
@@ -48,9 +47,9 @@ def from_run(path: Path, graph: str | None) -> Evidence:
     stored = checked_predictions(folder, len(config.data.class_names))
     language = find_graph(graph) if graph else graph_of(folder, config)
     notes = []
-    if stored.epoch < (epochs := rows_when_finished(config)):
-        notes.append(f"The run is unfinished: these predictions are from epoch {stored.epoch} of {epochs}.")
-    if config.settings.needs_graph:
+    if stored.epoch < config.rows:
+        notes.append(f"The run is unfinished: these predictions are from epoch {stored.epoch} of {config.rows}.")
+    if config.graph or config.settings.needs_graph:
         notes.append(f"{config.name} trained with a graph. Use a baseline's run to see what a model finds by itself.")
     return run_evidence(config, stored, language, notes + data_notes([config]))
 

@@ -92,7 +92,7 @@ def class_group_figure(group: Group, name: str) -> Plot | None:
 def curve_figure(group: Group, name: str) -> Plot | None:
     def curves(arm: Arm) -> list[np.ndarray]:
         # A method without steps has one point, which is no curve.
-        runs = [] if getattr(arm.config, "stepless", False) else arm.runs.values()
+        runs = [] if arm.config and arm.config.stepless else arm.runs.values()
         return [run.curve for run in runs if run.curve is not None]
 
     arms = [arm for arm in group.arms if curves(arm) or arm.unfinished]

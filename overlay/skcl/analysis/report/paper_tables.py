@@ -8,7 +8,7 @@ from skcl.analysis.comparison import Comparison, paired
 from skcl.analysis.groups import Group
 from skcl.analysis.output.table import Kind, Table, filled_table
 from skcl.analysis.published import METHOD_NAMES, published
-from skcl.analysis.results import METRICS, Arm, context_titles
+from skcl.analysis.results import METRICS, RESNET32, Arm, context_titles
 from skcl.analysis.stats import mean_sd
 from skcl.tables import column_key
 
@@ -35,7 +35,7 @@ def is_official(group: Group) -> bool:
 def is_papers_kind(group: Group) -> bool:
     """Whether the published figures can stand beside it: they are of ResNet-32 from scratch, at imbalance 100."""
     context = group.context
-    return column_key(context.backbone) in ("", "resnet32") and context.imbalance in ("", "100")
+    return column_key(context.backbone) in ("", RESNET32) and context.imbalance in ("", "100")
 
 
 def best_rule(arms: Sequence[Arm]) -> str:
