@@ -21,6 +21,7 @@ COMMANDS = {
     "compare": "Say whether two variants differ beyond seed noise",
     "report": "Write a page of findings, tables and figures",
     "redundancy": "Measure how much of a graph a model already knows",
+    "probe": "Say whether a language graph would help on your images",
     "predict": "Classify images with a trained run",
     "export": "Write a run's model as safetensors, to take away",
 }

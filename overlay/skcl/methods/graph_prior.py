@@ -31,7 +31,10 @@ class GraphPrior(LDA):
         assert self.task.graph
         means, counts = self.means.double().cpu().numpy(), self.class_counts.double().cpu().numpy()
         similarity = centred(self.task.graph.similarity[: len(means), : len(means)])
-        share, noise = fit_prior(means, similarity, counts)
+        residuals = (features - self.centre) @ self.whitening - self.means[labels]
+        spare = len(labels) - len(means)
+        within = residuals.double().square().sum().item() / spare if spare else 0.0
+        share, noise = fit_prior(means, similarity, counts, within)
         self.means.copy_(torch.from_numpy(posterior_means(means, similarity, counts, share, noise)))
         return {"graph_share": share, "mean_noise": noise}
 
@@ -50,8 +53,12 @@ def posterior_means(
     return kernel @ np.linalg.solve(kernel + np.diag(noise / counts), means)
 
 
-def fit_prior(means: np.ndarray, similarity: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
-    """a and λ by marginal likelihood, from the training images' `means` alone. Their overall scale is profiled out."""
+def fit_prior(means: np.ndarray, similarity: np.ndarray, counts: np.ndarray, within: float = 0) -> tuple[float, float]:
+    """a and λ by marginal likelihood, from the training images' `means` [C, F]. Their overall scale is profiled out.
+
+    Classes of one size cannot tell λ from 1 - a. So `within`, an image's mean squared distance from its class's
+    mean, counts as one more observation. It gets no more weight, since whitening on the same images shrinks it.
+    """
     # The means are centred, and so is S̃. Only their contrasts count, or any graph would seem to explain that.
     contrasts = helmert(len(counts))
     scatter, related, sampling = (
@@ -60,8 +67,9 @@ def fit_prior(means: np.ndarray, similarity: np.ndarray, counts: np.ndarray) -> 
 
     def deviance(point: np.ndarray) -> float:
         covariance = point[0] * related + (1 - point[0]) * np.eye(len(scatter)) + np.exp(point[1]) * sampling
-        scale = max(np.linalg.solve(covariance, scatter).trace(), 1e-30)
-        return np.linalg.slogdet(covariance)[1] + len(scatter) * np.log(scale)
+        scale = max(np.linalg.solve(covariance, scatter).trace() + within / np.exp(point[1]), 1e-30)
+        extra = int(within > 0)
+        return np.linalg.slogdet(covariance)[1] + extra * point[1] + (len(scatter) + extra) * np.log(scale)
 
     share, log_noise = minimize(deviance, [0.3, 0], bounds=[(0, 1), np.log(_NOISE_RANGE)]).x
     return float(share), float(np.exp(log_noise))

@@ -11,8 +11,8 @@ from rich.cells import cell_len
 from skcl.analysis.output.text import for_latex, for_markdown, for_spreadsheet, interval, printable, signed
 
 # `spread` holds (mean, SD or None), `margin` (mean, half of its 95% interval or None), and `interval` holds
-# (low, high). Any cell may be None.
-Kind = Literal["text", "count", "score", "gain", "ratio", "p", "spread", "margin", "interval"]
+# (low, high) of a gain, as `range` does of a score. Any cell may be None.
+Kind = Literal["text", "count", "score", "gain", "ratio", "p", "spread", "margin", "interval", "range"]
 
 
 def _plus_minus(pair: tuple[float, float | None]) -> str:
@@ -29,11 +29,13 @@ _SHOWN: dict[Kind, Callable[[Any], str]] = {
     "spread": _plus_minus,
     "margin": _plus_minus,
     "interval": interval,
+    "range": lambda bounds: "{:z.2f} to {:z.2f}".format(*bounds).replace("-", "−"),
 }
 _CSV_SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "spread": ("", " SD"),
     "margin": ("", " ±"),
     "interval": (" low", " high"),
+    "range": (" low", " high"),
 }
 _ROWS_ON_A_PAGE, _CHARACTERS_ON_A_LINE = 35, 70
 

@@ -1,5 +1,7 @@
 """What the measured redundancy shows, in plain words."""
 
+from typing import Literal
+
 from skcl.analysis.redundancy.measure import Redundancy
 from skcl.analysis.stats import ALPHA
 
@@ -21,5 +23,9 @@ def verdict(found: Redundancy) -> str:
             f"Not shown to be known: {figures} The graph is new to the model or wrong, "
             "or the errors are too few to tell."
         )
-    share = (part.percent - found.ceiling_chance) / (part.ceiling - found.ceiling_chance)
-    return f"{'Largely' if share >= 0.5 else 'Partly'} known: {figures}"
+    return f"{how_well_known(part.percent, part.ceiling, found.chance).capitalize()} known: {figures}"
+
+
+def how_well_known(overlap: float, ceiling: float, chance: float) -> Literal["largely", "partly"]:
+    """Whether the overlap is half of the way from a random graph's to its ceiling. All are in percent."""
+    return "largely" if overlap >= (ceiling * chance / 100 + ceiling) / 2 else "partly"

@@ -5,15 +5,14 @@ from pathlib import Path
 
 from skcl.analysis.loading import load_results
 from skcl.analysis.output.folder import write_outputs
-from skcl.analysis.output.plot import plot_files
-from skcl.analysis.output.table import Table, as_text, table_files
+from skcl.analysis.output.table import as_text
 from skcl.analysis.output.text import printable
 from skcl.analysis.report.document import compose
-from skcl.analysis.report.page import as_html, as_markdown_page
+from skcl.analysis.report.page import PAGE, page_files
 from skcl.analysis.results import find_metric
 from skcl.analysis.score_table import TableOptions
 
-PAGE = "report.html"
+TITLE = "Does it help, beyond seed noise?"
 _HEADLINES_SAID = 6
 
 
@@ -36,11 +35,7 @@ def write_report(
     """
     metric = metric and find_metric(metric)
     parts = compose(load_results(paths, paper, by_class=True, expected=expected, options=options), metric, baseline)
-    files = {PAGE: as_html(parts).encode(), "report.md": as_markdown_page(parts).encode()}
-    for block in (block for part in parts for section in part.sections for block in section.blocks):
-        folder, made = ("tables", table_files(block)) if isinstance(block, Table) else ("figures", plot_files(block))
-        files |= {f"{folder}/{name}": content for name, content in made.items()}
-    write_outputs(out, "report", files, inputs=paths)
+    write_outputs(out, "report", page_files(parts, TITLE), inputs=paths)
     if say:
         for part in parts:
             findings, notes = (f"- {text}" for text in part.findings), (f"Note: {text}" for text in part.notes)

@@ -6,14 +6,24 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skcl import __version__
-from skcl.analysis.output.table import Table, as_markdown
+from skcl.analysis.output.plot import plot_files
+from skcl.analysis.output.table import Table, as_markdown, table_files
 from skcl.analysis.output.text import for_markdown, printable
 from skcl.analysis.report.document import Part
 
-TITLE = "Does it help, beyond seed noise?"
+PAGE = "report.html"
 
 
-def as_html(parts: Sequence[Part]) -> str:
+def page_files(parts: Sequence[Part], title: str) -> dict[str, bytes]:
+    """The page in both forms, and each of its tables and figures, by file name."""
+    files = {PAGE: as_html(parts, title).encode(), "report.md": as_markdown_page(parts, title).encode()}
+    for block in (block for part in parts for section in part.sections for block in section.blocks):
+        folder, made = ("tables", table_files(block)) if isinstance(block, Table) else ("figures", plot_files(block))
+        files |= {f"{folder}/{name}": content for name, content in made.items()}
+    return files
+
+
+def as_html(parts: Sequence[Part], title: str) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -23,11 +33,11 @@ def as_html(parts: Sequence[Part]) -> str:
     )
     environment.filters |= {"base64": lambda content: base64.b64encode(content).decode(), "printable": printable}
     environment.tests["table"] = lambda block: isinstance(block, Table)
-    return environment.get_template("page.html.j2").render(title=TITLE, parts=parts, version=__version__)
+    return environment.get_template("page.html.j2").render(title=title, parts=parts, version=__version__)
 
 
-def as_markdown_page(parts: Sequence[Part]) -> str:
-    paragraphs = [f"# {TITLE}"]
+def as_markdown_page(parts: Sequence[Part], title: str) -> str:
+    paragraphs = [f"# {title}"]
     for part in parts:
         paragraphs += [f"## {for_markdown(part.title)}", for_markdown(part.scope)]
         paragraphs.append("\n".join(f"- {for_markdown(finding)}" for finding in part.findings))
@@ -38,6 +48,6 @@ def as_markdown_page(parts: Sequence[Part]) -> str:
                 if isinstance(block, Table):
                     paragraphs.append(as_markdown(block).rstrip())
                 else:
-                    title, caption = for_markdown(block.title), for_markdown(block.caption)
-                    paragraphs += [f"![{title}](figures/{block.name}.png)", f"**{title}.** {caption}"]
+                    name, caption = for_markdown(block.title), for_markdown(block.caption)
+                    paragraphs += [f"![{name}](figures/{block.name}.png)", f"**{name}.** {caption}"]
     return "\n\n".join(paragraphs) + "\n"

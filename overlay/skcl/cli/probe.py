@@ -1,0 +1,92 @@
+"""`skcl probe`."""
+
+import sys
+import textwrap
+from contextlib import redirect_stdout
+from dataclasses import replace
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import FlagCreatePairsOff, UseAppendAction, arg
+
+from skcl.analysis.output.table import as_text
+from skcl.analysis.output.text import printable
+from skcl.analysis.probe.answers import Answers, as_json
+from skcl.analysis.probe.page import accuracy_table
+from skcl.cli.console import say
+from skcl.cli.data_options import DataOptions
+from skcl.cli.sweep_views import see_through
+from skcl.errors import RunFailed, UserError
+from skcl.experiment.request import Request
+from skcl.graph.embedding import MINILM
+from skcl.options import split_assignments
+from skcl.sweep.local import LocalExecutor, choose_slots
+from skcl.sweep.probe import SEEDS, check_probe, graph_from_descriptions, plan_probe, report_probe
+
+_LINE = 100
+
+
+def run(
+    folder: Annotated[str, arg(metavar="FOLDER")],
+    /,
+    data: DataOptions,
+    graph: Annotated[str | None, arg(metavar="FILE")] = None,
+    descriptions: Annotated[Path | None, arg(metavar="FILE")] = None,
+    encoder: Annotated[str | None, arg(metavar="MODEL|tfidf")] = None,
+    backbone: Annotated[str | None, arg(metavar="NAME|FOLDER|RUN")] = None,
+    seeds: tuple[int, ...] = SEEDS,
+    epochs: Annotated[int | None, arg(metavar="N")] = None,
+    set: Annotated[tuple[tuple[str, ...], ...], UseAppendAction, arg(metavar="KEY=VALUE")] = (),
+    out: Annotated[Path, arg(metavar="DIR")] = Path("probe"),
+    device: Annotated[tuple[str, ...], arg(metavar="cpu|cuda|cuda:N")] = (),
+    runs_per_device: Annotated[int, arg(metavar="N")] = 1,
+    json: FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Would a language graph help on these images? Three answers, from a pretrained backbone's frozen features.
+
+    Args:
+        folder: A folder of images.
+        graph: A graph from `skcl graph`, or cifar100 or cifar10.
+        descriptions: Instead of a graph, a CSV file with the columns name, superclass (optional) and description.
+        encoder: What makes a graph of the descriptions, as in `skcl graph`.
+        backbone: As in `skcl train`. The frozen recipe's own if not given.
+        seeds: Each is six runs.
+        epochs: Of bcl and skcl. The frozen recipe's usual length if not given.
+        set: Change any setting in docs/settings.md, or a method's option, in the variants that read it.
+        out: Where the runs go. The page goes to reports/ there.
+        device: One or more. Every GPU if not given, or the CPU if there is none.
+        runs_per_device: How many runs share each device.
+        json: Print one JSON object. Progress then goes to standard error.
+    """
+    if (graph is None) == (descriptions is None):
+        raise UserError("Give one of the two: --descriptions FILE, or --graph FILE from `skcl graph`.")
+    if encoder and graph:
+        raise UserError("--encoder is for --descriptions, and a --graph is already encoded. Leave it out.")
+    changes = split_assignments(assignment for group in set for assignment in group)
+    request = Request("native", "", epochs, None, data.spec(folder), backbone, graph, changes, out=out.expanduser())
+    check_probe(request, seeds)
+    executor = LocalExecutor(choose_slots(device, runs_per_device))
+    with redirect_stdout(sys.stderr if json else sys.stdout):
+        if descriptions:
+            graph = graph_from_descriptions(descriptions.expanduser(), encoder or MINILM, request.out)
+        plan = plan_probe(replace(request, graph=graph), seeds)
+        if failures := see_through(plan, executor):
+            raise RunFailed(
+                f"{len(failures)} of {len(plan.jobs)} runs failed, as listed above, so there is no answer. "
+                "The same command retries them."
+            )
+        answers, page = report_probe(plan)
+    if json:
+        say(dumps(as_json(answers) | {"page": str(page)}, indent=1))
+    else:
+        _print(answers)
+        say(f"Wrote {page}")
+
+
+def _print(answers: Answers) -> None:
+    for number, (question, answer) in enumerate(answers.in_words().items(), start=1):
+        say(f"{number}. {question}\n" + textwrap.indent(textwrap.fill(answer, _LINE), "   ") + "\n")
+    say(as_text(accuracy_table(answers)) + "\n")
+    for note in answers.notes():
+        say(printable(f"Note: {note}"))
