@@ -1,0 +1,190 @@
+"""`skcl probe` from images to its page, with a tiny backbone of random weights."""
+
+import json
+import shutil
+from functools import cache
+
+import numpy as np
+import pytest
+import timm
+import torch
+from matplotlib.figure import Figure
+from PIL import Image
+from safetensors.torch import save_file
+
+from skcl.data.loading import load_dataset
+from skcl.graph.storage import save_graph
+from skcl.runs.folder import find_runs
+from skcl.sweep.attempt import attempt
+from tests.support.simulated_probes import World
+
+ARMS = ["lda", "graph_prior", "graph_prior_shuffled", "bcl", "skcl", "skcl_shuffled"]
+
+
+class InThisProcess:
+    """An executor that spares the tests six interpreters."""
+
+    def __init__(self, devices):
+        self.ended, self.load = [], cache(load_dataset)
+
+    def adopt(self, jobs):
+        return []
+
+    def start(self, ready):
+        self.ended = [(job, attempt(job, "cpu", self.load)) for job in ready]
+        return [(job, "here") for job in ready]
+
+    def wait(self):
+        return self.ended
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def quickly(monkeypatch):
+    """The figures that were built. Saving them, and starting workers, take most of a small probe's time."""
+    figures = {}
+    monkeypatch.setattr("skcl.cli.probe.LocalExecutor", InThisProcess)
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.setdefault(figure))
+    return figures
+
+
+@pytest.fixture(scope="module")
+def backbone(tmp_path_factory):
+    """One patch and one block, so that its features are nearly linear in the pixels."""
+    folder = tmp_path_factory.mktemp("models") / "tiny"
+    folder.mkdir()
+    shape = {"img_size": 8, "patch_size": 8, "embed_dim": 48, "depth": 1, "num_heads": 1, "global_pool": "avg"}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = timm.create_model("vit_tiny_patch16_224", num_classes=0, **shape)
+    save_file(model.state_dict(), folder / "model.safetensors")
+    inputs = {"input_size": [3, 8, 8], "mean": [0.5] * 3, "std": [0.5] * 3}
+    config = {"architecture": "vit_tiny_patch16_224", "num_classes": 0, "model_args": shape, "pretrained_cfg": inputs}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def made_up(tmp_path_factory):
+    """Images whose class means follow a graph without superclasses."""
+    root, generator = tmp_path_factory.mktemp("made-up"), np.random.default_rng(0)
+    world = World(0.9, features=48, spread=0.4)
+    graph, means = world.draw_classes(generator)
+    for split, count in (("train", 20), ("test", 20)):
+        for index, (features, label) in enumerate(zip(*world.draw_images(generator, means, count), strict=True)):
+            (folder := root / "birds" / split / graph.class_names[label]).mkdir(parents=True, exist_ok=True)
+            pixels = (128 + 30 * features).clip(0, 255).astype(np.uint8).reshape(4, 4, 3)
+            Image.fromarray(pixels.repeat(2, 0).repeat(2, 1)).save(folder / f"{index}.png")
+    save_graph(graph, root / "graph.json")
+    return root / "birds", root / "graph.json"
+
+
+@pytest.fixture
+def probe(skcl, backbone, small_data, tmp_path):
+    def run(*arguments, data=small_data[0]):
+        seeds = () if "--seeds" in arguments else ("--seeds", 0, 1)
+        return skcl("probe", data, "--backbone", backbone, "--epochs", 1, "--out", tmp_path / "out", *seeds, *arguments)
+
+    return run
+
+
+def answered(outcome):
+    assert outcome.status == 0, outcome.err
+    return json.loads(outcome.out)
+
+
+def configs(out):
+    return {(config.name, config.seed): config for config in (run.config() for run in find_runs(out))}
+
+
+def test_a_graph_that_helps_is_found_from_images(probe, skcl, made_up, quickly, tmp_path):
+    data, graph = made_up
+    arguments = ("--graph", graph, "--imbalance", 10, "--seeds", 0, 1, 2, 3, "--set", "cached_views=0")
+    found = answered(probe(*arguments, "--json", data=data))
+    assert found["graph_adds"]["answer"] == "yes"
+    assert found["graph_adds"]["graph_share"]["graph_prior"] > 3 * found["graph_adds"]["graph_share"][ARMS[2]]
+    assert found["already_known"]["answer"] in ("partly", "largely")
+    assert (found["member_sets"], found["subset_per_seed"], list(found["accuracy"])) == ("fine", True, ARMS)
+
+    runs = configs(tmp_path / "out")
+    tails = [{runs[arm, seed].data.fingerprint for arm in ARMS} for seed in range(4)]
+    assert [len(tail) for tail in tails] == [1] * 4
+    assert len(set.union(*tails)) == 4
+
+    compared = answered(skcl("compare", "graph_prior@1", "lda@1", tmp_path / "out", "--metric", "balanced", "--json"))
+    overall = found["graph_adds"]["groups"]["all"]["over_baseline"]
+    assert (compared["n"], compared["equal_budget"]) == (4, True)
+    assert compared["seeds_and_images"]["ci95"] == pytest.approx(overall["ci95"])
+
+    [page] = (tmp_path / "out/reports").glob("*/report.html")
+    assert str(page) == found.pop("page")
+    assert json.loads(page.with_name("probe.json").read_bytes()) == found
+    text = page.read_text(encoding="utf-8")
+    assert all(words in text for words in ("images lack? Yes", "about frozen features", "has no superclasses"))
+    assert len(quickly) == 3
+    assert all(figure.legends for figure in quickly)
+
+
+def test_from_descriptions_uncut_and_resumed(probe, quickly, tmp_path):
+    rows = ["ant,small,six legs", "bee,small,six legs wings", "cat,small,fur legs"]
+    rows += ["dog,large,fur tail", "elk,large,antlers fur", "fox,large,red fur tail"]
+    (descriptions := tmp_path / "descriptions.csv").write_text("\n".join(["name,superclass,description", *rows]))
+    arguments = ("--descriptions", descriptions, "--encoder", "tfidf", "--set", "graph_weight=0.5", "shrinkage=0.3")
+    first = probe(*arguments)
+    assert first.status == 0, first.err
+    assert "3. Does SKCL's loss make use of it?\n   Not shown." in first.out
+    assert "over the test images alone, and more seeds cannot narrow it" in first.out
+
+    runs = configs(tmp_path / "out")
+    assert [runs[arm, 0].settings.graph_weight for arm in ARMS] == [0, 0, 0, 0, 0.5, 0.5]
+    assert [runs[arm, 0].options.get("shrinkage") for arm in ARMS] == [0.3] * 3 + [None] * 3
+    assert [arm for arm in ARMS if runs[arm, 0].settings.shuffle_graph] == [ARMS[2], ARMS[5]]
+    assert (runs["skcl", 0].settings.coarse_head, runs["skcl", 0].settings.member_sets) == (True, "level")
+
+    [lost] = (tmp_path / "out").glob("*/*/skcl@1/seed1")
+    shutil.rmtree(lost)
+    again = probe(*arguments)
+    assert "11 done" in again.out
+    assert again.out.partition("1. Does")[2] == first.out.partition("1. Does")[2]
+
+    descriptions.write_text(descriptions.read_text().replace("antlers", "wings"))
+    refused = probe(*arguments)
+    assert refused.status == 2
+    assert "differs in graph" in refused.err
+    assert "--name" not in refused.err
+
+
+def test_a_run_that_fails_leaves_no_answer(probe, small_data, quickly, monkeypatch, tmp_path):
+    monkeypatch.setattr("skcl.methods.skcl.SKCL.loss", lambda _, outputs, batch: outputs.logits.sum() * np.nan)
+    outcome = probe("--graph", small_data[1], "--json")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "4 of 12 runs failed" in outcome.err
+    assert not (tmp_path / "out/reports").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((), "Give one of the two"),
+        (("--graph", "cifar10", "--descriptions", "d.csv"), "Give one of the two"),
+        (("--graph", "cifar10", "--encoder", "tfidf"), "already encoded"),
+        (("--graph", "cifar10", "--seeds", 3, 3), "two or more --seeds"),
+        (("--graph", "cifar10", "--set", "shuffle_graph=true"), "cannot change shuffle_graph"),
+        (("--graph", "cifar10"), "The graph lacks these classes: ant"),
+        (("--descriptions", "absent.csv"), "absent.csv"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_written(probe, tmp_path, arguments, message):
+    outcome = probe(*arguments)
+    assert (outcome.status, (tmp_path / "out").exists()) == (2, False)
+    assert message in outcome.err
+
+
+@pytest.mark.long
+def test_with_worker_processes_only_the_json_is_on_standard_output(probe, small_data, tmp_path):
+    outcome = probe("--graph", small_data[1], "--json")
+    assert answered(outcome)["seeds"] == [0, 1]
+    assert "12 done" in outcome.err
+    assert len(list((tmp_path / "out/reports").glob("*/figures/*.png"))) == 3
