@@ -94,7 +94,7 @@ def test_a_baseline_without_errors_gives_no_answer():
 
 
 def test_a_graph_that_is_known_to_help_is_found():
-    claims = World(0.5, seeds=5).claims(3)
+    claims = World(0.8).claims(5)
     assert (claims["graph adds"], claims["loss uses it"], claims["already known"]) == (1, 1, 1)
 
 

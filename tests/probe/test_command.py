@@ -101,7 +101,7 @@ def configs(out):
 
 def test_a_graph_that_helps_is_found_from_images(probe, skcl, made_up, quickly, tmp_path):
     data, graph = made_up
-    arguments = ("--graph", graph, "--imbalance", 10, "--seeds", 0, 1, 2, 3, "--set", "cached_views=0")
+    arguments = ("--graph", graph, "--imbalance", 10, "--seeds", *range(6), "--set", "cached_views=0")
     found = answered(probe(*arguments, "--json", data=data))
     assert found["graph_adds"]["answer"] == "yes"
     assert found["graph_adds"]["graph_share"]["graph_prior"] > 3 * found["graph_adds"]["graph_share"][ARMS[2]]
@@ -109,13 +109,13 @@ def test_a_graph_that_helps_is_found_from_images(probe, skcl, made_up, quickly, 
     assert (found["member_sets"], found["subset_per_seed"], list(found["accuracy"])) == ("fine", True, ARMS)
 
     runs = configs(tmp_path / "out")
-    tails = [{runs[arm, seed].data.fingerprint for arm in ARMS} for seed in range(4)]
-    assert [len(tail) for tail in tails] == [1] * 4
-    assert len(set.union(*tails)) == 4
+    tails = [{runs[arm, seed].data.fingerprint for arm in ARMS} for seed in range(6)]
+    assert [len(tail) for tail in tails] == [1] * 6
+    assert len(set.union(*tails)) == 6
 
     compared = answered(skcl("compare", "graph_prior@1", "lda@1", tmp_path / "out", "--metric", "balanced", "--json"))
     overall = found["graph_adds"]["groups"]["all"]["over_baseline"]
-    assert (compared["n"], compared["equal_budget"]) == (4, True)
+    assert (compared["n"], compared["equal_budget"]) == (6, True)
     assert compared["seeds_and_images"]["ci95"] == pytest.approx(overall["ci95"])
 
     [page] = (tmp_path / "out/reports").glob("*/report.html")

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from skcl.analysis.probe.evidence import LOSS, Evidence
-from skcl.analysis.redundancy.measure import errors_on_edges, measure
+from skcl.analysis.redundancy.measure import as_share, errors_on_edges, measure
 from skcl.analysis.redundancy.verdict import how_well_known
 from skcl.analysis.stats import ALPHA, Estimate, estimate
 from skcl.graph.confusion import confusion_matrix
@@ -51,7 +51,8 @@ def measure_knowledge(evidence: Evidence) -> Knowledge:
     def known(name: str) -> Known:
         parts, kept = [part for found in by_seed if (part := found.groups[name])], groups[name][labels]
         on_edges = errors_on_edges(similarity, evidence.k, labels[kept], predictions[:, kept])
-        return Known(estimate([part.percent for part in parts]), fmean(part.ceiling for part in parts), on_edges)
+        overlap = as_share(estimate([part.percent for part in parts]))
+        return Known(overlap, fmean(part.ceiling for part in parts), on_edges)
 
     pooled = confusion_matrix(np.tile(labels, len(predictions)), predictions.ravel(), classes)
     p = _permutation_p(pooled, top_neighbours(similarity, evidence.k))

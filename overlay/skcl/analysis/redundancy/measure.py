@@ -1,7 +1,7 @@
 """A graph's edges against a model's confusions: pure functions on arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -137,8 +137,12 @@ def errors_on_edges(similarity: np.ndarray, k: int, labels: np.ndarray, predicti
     share = on_edge.sum() / wrong.sum()
     # A ratio of two means, made a mean by its first-order expansion.
     found = two_way_estimate(100 * (share + (on_edge - share * wrong) / wrong.mean()), labels)
-    bounds = found.ci95 and (max(0.0, found.ci95[0]), min(100.0, found.ci95[1]))
-    return Estimate(found.n, found.mean, found.sd, bounds)
+    return as_share(replace(found, mean=float(100 * share)))
+
+
+def as_share(found: Estimate) -> Estimate:
+    """A percentage, whose interval stays within 0 to 100. A test against zero means nothing for it."""
+    return replace(found, ci95=found.ci95 and (max(0.0, found.ci95[0]), min(100.0, found.ci95[1])), p=None)
 
 
 def _pair_sums(similarity: np.ndarray, confusion: np.ndarray, images: np.ndarray) -> np.ndarray:
