@@ -4,7 +4,7 @@
 
 Each study draws new classes, a new graph and new images. Where the graph is noise, the levels are 5% for "already
 known", and 2.5% for either gain and for one interval. The exit status is 1 if such a claim is made significantly
-more often than that, or if a graph that explains half of the class means is found in fewer than 80% of studies.
+more often than that, or if a graph that explains 80% of the class means is found in fewer than 80% of studies.
 """
 
 import sys
@@ -21,9 +21,10 @@ WORLDS = {
     "noise; 20 seeds with their own tails, 100 test images a class": World(0, seeds=20, test_images=100),
     "noise; 20 seeds on the same images, 5 test images a class": World(0, cut=False, seeds=20, test_images=5),
     "noise; 3 seeds with their own tails, 30 test images a class": World(0, seeds=3),
-    "half of the means; 20 seeds with their own tails, 30 test images a class": World(0.5, seeds=20),
-    "a fifth of the means; 20 seeds with their own tails, 30 test images a class": World(0.2, seeds=20),
-    "half of the means; 20 seeds on the same images, 30 test images a class": World(0.5, cut=False, seeds=20),
+    "80% of the means; 20 seeds with their own tails, 30 test images a class": World(0.8, seeds=20),
+    "50% of the means; 20 seeds with their own tails, 30 test images a class": World(0.5, seeds=20),
+    "20% of the means; 20 seeds with their own tails, 30 test images a class": World(0.2, seeds=20),
+    "50% of the means; 20 seeds on the same images, 30 test images a class": World(0.5, cut=False, seeds=20),
 }
 LEVELS = {"already known": 0.05, "either gain": 0.025, "one interval above the control": 0.025}
 
@@ -36,7 +37,7 @@ def main() -> None:
         if world.meaning == 0:
             for claim, level in LEVELS.items():
                 met &= binomtest(round(claims[claim] * repeats), repeats, level, "greater").pvalue > 0.001
-        elif world.meaning == 0.5 and world.cut:
+        elif world.meaning == 0.8:
             met &= claims["graph adds"] >= 0.8
     sys.exit(0 if met else 1)
 

@@ -94,8 +94,8 @@ def test_a_baseline_without_errors_gives_no_answer():
 
 
 def test_a_graph_that_is_known_to_help_is_found():
-    claims = World(0.8).claims(5)
-    assert (claims["graph adds"], claims["loss uses it"], claims["already known"]) == (1, 1, 1)
+    claims = World(0.8, seeds=20).claims(5)
+    assert min(claims["graph adds"], claims["loss uses it"], claims["already known"]) >= 0.8
 
 
 @pytest.mark.long

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skcl.analysis.probe.evidence import LOSS, PRIOR, Evidence, Trio
+from skcl.analysis.probe.evidence import LOSS, PRIOR, Evidence, Trio, rarest
 from skcl.analysis.seeds_and_images import two_way_estimate
 from skcl.analysis.stats import ALPHA, Estimate, holm
 
@@ -52,9 +52,10 @@ def _gain(evidence: Evidence, trio: Trio, members: np.ndarray) -> Gain:
     (baseline, labels), (method, _), (control, _) = (_hits(evidence, arm, members) for arm in vars(trio).values())
     weights = 1 / np.bincount(labels)[labels] / members.sum()
     # A graph of pure noise also suits some classes by luck. The shuffles average their luck away, while the real
-    # graph keeps its own on every seed and image. So against the control, the classes count as a sample too.
-    by_class = _by_class(method - control, labels)
-    either = two_way_estimate(method - control, labels, weights), two_way_estimate(by_class, np.zeros(members.sum()))
+    # graph keeps its own on every seed and image. So against the control, the classes count as a sample too:
+    # the rarest and the others each as their own, since a true gain differs between the two.
+    over_classes = two_way_estimate(_by_class(method - control, labels), rarest(evidence.class_counts)[members])
+    either = two_way_estimate(method - control, labels, weights), over_classes
     wider = max(either, key=lambda one: one.ci95[1] - one.ci95[0] if one.ci95 else 0)
     return Gain(two_way_estimate(method - baseline, labels, weights), wider)
 
