@@ -208,6 +208,7 @@ def test_mistakes_in_the_command(skcl, graph, tmp_path):
     run, predictions = write_model(tmp_path), write_predictions(tmp_path)
     unfit = write_run(tmp_path, seed=1, predictions=([0, 1], [0, 6]))
     (counts := tmp_path / "counts.csv").write_text("name,count\nant,5\n")
+    (nameless := tmp_path / "nameless.csv").write_text("name,count\n,5\n,7\n")
     for arguments, message in (
         ([], "Give one of the two"),
         ([run.path], "add --graph"),
@@ -217,6 +218,7 @@ def test_mistakes_in_the_command(skcl, graph, tmp_path):
         ([run.path, "--graph", graph, "--k", 0], "1 or more"),
         (["--predictions", predictions], "needs --graph"),
         (["--predictions", predictions, "--graph", graph, "--counts", counts], "no count for: bee"),
+        (["--predictions", predictions, "--graph", graph, "--counts", nameless], "line 2: the name is empty"),
     ):
         outcome = skcl("redundancy", *arguments)
         assert outcome.status == 2

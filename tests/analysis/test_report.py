@@ -11,6 +11,11 @@ from skcl.analysis.loading import load_results
 from skcl.analysis.report import graph_tables, group_figures, group_tables, paper_figures, write_report
 from skcl.analysis.report.class_table import class_table
 from skcl.analysis.report.findings import findings
+from skcl.experiment.request import Request
+from skcl.sweep.job import Job
+from skcl.sweep.plan import Plan
+from skcl.sweep.report import report_study
+from skcl.sweep.study import find_study
 from tests.support.images import write_graph
 from tests.support.runs import write_lucky_pair, write_run, write_seeds
 
@@ -250,6 +255,35 @@ def test_the_table_that_a_paper_needs(skcl, tmp_path, undrawn):
     latex = (tmp_path / "report/tables/toy-own-native-12-epochs-accuracy.tex").read_text()
     assert r"skcl & 1 & 52.00 & 71.00 & 51.00 & 33.00 \\" in latex
     assert "51.00 ± 2.48" in Page(tmp_path / "report/report.html").text
+
+
+@pytest.mark.parametrize("recipe", ["classic", "frozen"])
+def test_a_sweep_of_the_baselines_ends_in_that_table_with_each_methods_cost(tmp_path, undrawn, recipe):
+    request = Request("native", "", 12, out=tmp_path)
+    jobs = [
+        Job(request, seed, write_run(tmp_path, variant, seed, top1 + seed * top1 / 40, recipe=recipe), 12)
+        for variant, top1 in (("ce", 40), ("crt", 42), ("la", 44))
+        for seed in range(3)
+    ]
+    write_run(tmp_path, "focal", recipe=recipe)
+    said = []
+    page = report_study(Plan(find_study("baselines"), tmp_path, tuple(jobs), ()), said.append)
+    assert "are better than ce" in " ".join(said)
+    assert re.search(r"Overall +Many +Medium +Few\n─+\nce +3 +41.00 ± 2.48.*\nla .*\ncrt .*\nAccuracy", said[-1])
+    [latex] = page.parent.glob("tables/*-accuracy.tex")
+    for text in (said[-1], Page(page).text, latex.read_text()):
+        assert "crt takes 1 view of each image a step and 20 extra epochs" in text
+        assert "focal" not in text
+
+
+def test_an_ablation_meets_its_own_variant_beside_the_papers_figure(tmp_path):
+    like_the_paper = {"dataset": "cifar100-lt"}
+    write_seeds(tmp_path, "bcl", [50, 51], **like_the_paper)
+    write_seeds(tmp_path, "concutmix", [53, 54], **like_the_paper)
+    always = {"name": "concutmix+cutmix_probability=1", "changes": {"cutmix_probability": 1}}
+    write_seeds(tmp_path, "concutmix", [51, 51], **always, **like_the_paper)
+    [row] = group_tables.ablation_table(groups_of(tmp_path)[0], "g").rows
+    assert [*row[:4], row[-1]] == [always["name"], "concutmix", 2, -2.5, -2.89]
 
 
 def test_the_table_of_classes(tmp_path):

@@ -114,7 +114,9 @@ def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None) -
 
 def _baseline(arms: Sequence[Arm], recipe: str, asked: str | None) -> Arm | None:
     named = [arm for arm in arms if asked and asked.casefold() in (arm.name.casefold(), arm.label.casefold())]
-    for variant in [_BASELINES[recipe]] if recipe in _BASELINES else ["baseline", "bcl", "concutmix", "ce"]:
+    # The paper's recipes have one baseline each. The others take any method, and their own may not have been run.
+    others = [] if recipe in ("official", "own") else ["baseline", "bcl", "concutmix", "ce"]
+    for variant in [_BASELINES.get(recipe), *others]:
         named = named or [arm for arm in arms if arm.variant.casefold() == variant]
     # The least changed one: `bcl` before `bcl+cutout=0`.
     return min(named, key=lambda arm: (len(arm.config.changes) if arm.config else 0, -len(arm.runs)), default=None)

@@ -18,7 +18,7 @@ from skcl.names import match_names, name_key
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import Predictions, RunFolder, find_one_run
 from skcl.settings import Settings
-from skcl.tables import column_key, read_headings, read_rows, whole_number
+from skcl.tables import column_key, read_headings, read_named_rows, read_rows, whole_number
 
 _MOST_IMAGES = 2**31 - 1
 
@@ -126,7 +126,7 @@ def _similarity(graph: Graph, names: Sequence[str]) -> np.ndarray:
 
 
 def _read_counts(path: Path, names: Sequence[str], graph_names: Sequence[str]) -> np.ndarray:
-    rows = list(read_rows(path, ("name", "count")))
+    rows = list(read_named_rows(path, ("count",)))
     classes = match_names([cells["name"] for _, cells in rows], graph_names)
     counts: dict[str, int] = {}
     for line, cells in rows:

@@ -123,7 +123,8 @@ def _part(source: str, prefix: str, results: Results, metric: str | None, baseli
 
 
 def _group_blocks(group: Group, name: str, drawn: bool) -> list[Block | None]:
-    tables: list[Block | None] = [group_tables.contrast_table(group, name), group_tables.score_table(group, name)]
+    makers = (group_tables.contrast_table, group_tables.ablation_table, group_tables.score_table)
+    tables: list[Block | None] = [table(group, name) for table in makers]
     classes = class_table(group, name)
     if not drawn:
         return [*tables, classes]

@@ -9,7 +9,7 @@ from skcl.analysis.groups import Group
 from skcl.analysis.output.table import Kind, Table, filled_table
 from skcl.analysis.redundancy.inputs import graph_of, run_evidence
 from skcl.analysis.redundancy.measure import Redundancy, measure
-from skcl.analysis.report.paper_tables import is_papers_kind
+from skcl.analysis.report.paper_tables import is_papers_setting
 from skcl.analysis.results import Arm
 from skcl.analysis.stats import mean_sd
 from skcl.errors import UserError
@@ -37,7 +37,7 @@ def overlap_table(groups: Sequence[Group]) -> Table | None:
                         group.title, arm.label, "with" if arm is with_graph else "without", len(found),
                         mean_sd([one.overall.percent for one in found]), fmean(one.overall.ceiling for one in found),
                         mean_sd(on_edges) if on_edges else None, found[0].chance,
-                        _PAPERS_OVERLAP.get(arm.variant) if _is_papers_setting(group) else None,
+                        _PAPERS_OVERLAP.get(arm.variant) if is_papers_setting(group) else None,
                     ])  # fmt: skip
     columns: dict[str, Kind] = {
         "Group": "text", "Variant": "text", "Graph": "text", "Seeds": "count", "Overlap": "spread",
@@ -58,7 +58,7 @@ def rewiring_table(groups: Sequence[Group]) -> Table | None:
             if runs := [run.rewired for run in arm.runs.values() if run.rewired]:
                 later = [fmean(shares[1:]) for shares in runs if shares[1:]]
                 figures = mean_sd([shares[0] for shares in runs]), mean_sd(later) if later else None
-                paper = _PAPERS_REWIRING if _is_papers_setting(group) and arm is group.variant("adapt") else None
+                paper = _PAPERS_REWIRING if is_papers_setting(group) and arm is group.variant("adapt") else None
                 rows.append([group.title, arm.label, len(runs), *figures, paper])
     columns: dict[str, Kind] = {
         "Group": "text", "Variant": "text", "Seeds": "count", "First refresh": "spread",
@@ -69,10 +69,6 @@ def rewiring_table(groups: Sequence[Group]) -> Table | None:
         "the language graph, and at each later one from the refresh before."
     )
     return filled_table("rewiring", "Edges that the adaptive graph rewires", caption, columns, rows)
-
-
-def _is_papers_setting(group: Group) -> bool:
-    return is_papers_kind(group) and (group.context.dataset, group.context.recipe) == ("cifar100-lt", "own")
 
 
 def _measured(arm: Arm, with_graph: Arm) -> list[Redundancy]:

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from skcl.analysis.comparison import paired
 from skcl.analysis.groups import Group, choose_variant
 from skcl.analysis.output.table import Kind, Table, filled_table
-from skcl.analysis.report.paper_tables import SCORE_TITLES, best_rule, spread
+from skcl.analysis.report.paper_tables import SCORE_TITLES, best_rule, is_papers_setting, spread
 from skcl.analysis.results import METRICS, Arm, Problem
 from skcl.analysis.stats import seeds_needed
+
+# What the two largest fixes of the paper's section 3 were worth, as the cost of undoing each.
+_PAPERS_ABLATIONS = {"bcl+cutout=0": -2.10, "concutmix+cutmix_probability=1": -2.89}
 
 
 def contrast_table(group: Group, name: str) -> Table | None:
@@ -40,6 +44,23 @@ def contrast_table(group: Group, name: str) -> Table | None:
     if mixed:
         caption += " A variant whose edges were chosen on half B is compared on half A."
     return filled_table(f"{name}-contrasts", f"Against {group.baseline.label}", caption, columns, rows)
+
+
+def ablation_table(group: Group, name: str) -> Table | None:
+    """Each changed variant against its unchanged form, which need not be the group's baseline."""
+    rows = []
+    for arm in group.finished:
+        plain = group.variant(arm.variant)
+        if plain and plain is not arm and (found := paired(arm, plain, group.metric)):
+            result, paper = found.estimate, _PAPERS_ABLATIONS.get(arm.name) if is_papers_setting(group) else None
+            metric = None if found.metric == group.metric else METRICS[found.metric]
+            rows.append([arm.label, plain.label, metric, result.n, result.mean, result.ci95, paper])
+    columns: dict[str, Kind] = {
+        "Changed": "text", "Against": "text", "Metric": "text", "Pairs": "count", "Difference": "gain",
+        "95% interval": "interval", "The paper's": "gain",
+    }  # fmt: skip
+    caption = f"{group.title}; {METRICS[group.metric]}. Paired by seed, with no correction for the number of rows."
+    return filled_table(f"{name}-ablations", "Each change against its own variant", caption, columns, rows)
 
 
 def score_table(group: Group, name: str) -> Table | None:

@@ -38,6 +38,11 @@ def is_papers_kind(group: Group) -> bool:
     return column_key(context.backbone) in ("", RESNET32) and context.imbalance in ("", "100")
 
 
+def is_papers_setting(group: Group) -> bool:
+    """Whether the figures in the paper's text, which are of its own framework on CIFAR-100-LT, can stand beside it."""
+    return is_papers_kind(group) and (group.context.dataset, group.context.recipe) == ("cifar100-lt", "own")
+
+
 def best_rule(arms: Sequence[Arm]) -> str:
     """The sentence that a column of best epochs needs."""
     on_test = [arm.selects_on_test for arm in arms if arm.runs]
