@@ -255,6 +255,13 @@ def test_edges_chosen_on_half_b_are_compared_on_half_a(compare, refusal, runs):
     assert "--metric half_a" in refusal("bcl@12", "edges_redundant@12", runs, "--metric", "best")
 
 
+def test_edges_chosen_on_validation_images_are_compared_on_the_whole_test_set(compare, tmp_path):
+    for variant in ("edges_random", "skcl"):
+        write_run(tmp_path, variant, validation_images=30, validation_fingerprint="f" * 16)
+    found = compare("edges_random@12", "skcl@12", tmp_path)
+    assert (found["metric"], found["caveats"]) == ("last10", [])
+
+
 def test_a_changed_variant_goes_by_its_name(compare, runs):
     write_run(runs, "bcl", top1=53, name="bcl+temperature=0.2", changes={"temperature": 0.2})
     found = compare("bcl+temperature=0.2@12", "bcl@12", runs)

@@ -60,9 +60,10 @@ def test_a_gain_on_the_rarest_classes_at_the_others_cost_by_hand():
         ({"skcl": 14, "skcl_shuffled": 14}, "may not come from what the graph means"),
         ({"skcl_shuffled": 6}, "not shown to be better than bcl"),
         ({"skcl": 6, "skcl_shuffled": 2}, "only does less harm"),
+        ({"skcl": 6, "skcl_shuffled": 6}, "a loss against bcl"),
     ],
 )
-def test_beating_one_of_the_two_is_not_enough(right, reading):
+def test_a_gain_must_beat_both_the_baseline_and_the_control(right, reading):
     words = gain_in_words(LOSS, measure_gains(evidence(**right))[LOSS])
     assert words.startswith("Not shown.")
     assert reading in words

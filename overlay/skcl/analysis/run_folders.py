@@ -110,7 +110,8 @@ def _new_arm(config: RunConfig, backbone: str) -> Arm:
     context = Context(
         RUN_FOLDERS, config.data.name, config.recipe, config.engine, images, settings.batch_size, backbone
     )
-    return Arm(context, config.variant, config.name, config.name, config.epochs, config, settings.edges != "all")
+    used_half_b = settings.edges != "all" and not config.data.validation_images
+    return Arm(context, config.variant, config.name, config.name, config.epochs, config, used_half_b)
 
 
 def _add_run(arm: Arm, folder: RunFolder, config: RunConfig) -> Problem | None:

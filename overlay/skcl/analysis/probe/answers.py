@@ -103,7 +103,7 @@ def _figure(result: Estimate, first: bool = False) -> str:
 
 
 def _reading(trio: Trio, gain: Gain) -> str:
-    """Why figures that seem to speak for the graph are not enough."""
+    """What the two intervals mean together, where they show no gain."""
     if gain.is_shown:
         return ""
     return {
@@ -111,6 +111,8 @@ def _reading(trio: Trio, gain: Gain) -> str:
         (1, 0): ": the gain may not come from what the graph means",
         (1, -1): ": the gain does not come from what the graph means",
         (0, 1): f": the real graph is better than a wrong one, but not shown to be better than {trio.baseline}",
+        (-1, 0): f": a loss against {trio.baseline}",
+        (-1, -1): ": a loss against both",
         (-1, 1): ": the real graph only does less harm than a wrong one",
     }.get((gain.over_baseline.sign, gain.over_control.sign), "")
 
