@@ -123,7 +123,7 @@ def as_json(answers: Answers) -> dict[str, Any]:
     assert config.backbone and config.graph
 
     def share(result: Estimate | None) -> dict[str, Any] | None:
-        return result and {"percent": result.mean, "ci95": result.ci95}
+        return {"percent": result.mean, "ci95": result.ci95} if result else None
 
     def difference(result: Estimate) -> dict[str, Any]:
         return {"difference": result.mean, "ci95": result.ci95, "p": result.p}
