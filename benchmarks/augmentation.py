@@ -10,13 +10,13 @@ from pathlib import Path
 
 import torch
 import tyro
-from skcl.training.experiment import Request, prepare
-from skcl.training.opening import opened
 
 from skcl.native.batches import Batches
 from skcl.official.arguments import overrides, script_name
 from skcl.official.cpu import redirect_cuda_to_cpu
 from skcl.official.launcher import project_dir
+from skcl.training.experiment import Request, prepare
+from skcl.training.opening import opened
 
 
 def cpu_seconds(batches):

@@ -11,13 +11,13 @@ from pathlib import Path
 import torch
 import tyro
 from augmentation import upstream_loader
-from skcl.native.objective import Objective
-from skcl.training.experiment import Request, prepare
-from skcl.training.networks import load_network
 
 from skcl.model.network import DEVIATION, MEAN
 from skcl.native.batches import Batch, Batches
+from skcl.native.objective import Objective
 from skcl.runs.folder import find_one_run
+from skcl.training.experiment import Request, prepare
+from skcl.training.networks import load_network
 
 
 def official_batches(experiment):

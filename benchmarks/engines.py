@@ -4,11 +4,11 @@ import tempfile
 from pathlib import Path
 
 import tyro
-from skcl.training.devices import choose_device
-from skcl.training.experiment import Request, prepare
 from timing import ENGINES, in_new_process, print_comparison, time_run
 
 from skcl.settings import parse_assignments
+from skcl.training.devices import choose_device
+from skcl.training.experiment import Request, prepare
 
 
 def main(

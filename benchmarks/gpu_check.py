@@ -9,8 +9,6 @@ from pathlib import Path
 
 import torch
 import tyro
-from skcl.training.devices import choose_device
-from skcl.training.experiment import Request, prepare
 from timing import ENGINES, in_new_process, print_comparison, time_run
 
 from skcl.cli.results import print_results
@@ -18,6 +16,8 @@ from skcl.errors import UserError
 from skcl.native.modes import choose_mode
 from skcl.native.runtime import compiled_forward
 from skcl.official.launcher import with_upstream
+from skcl.training.devices import choose_device
+from skcl.training.experiment import Request, prepare
 from tests.support.parity import CASES, FIXTURES, digest, native_step, upstream_steps
 from tests.support.processes import without_times
 

@@ -8,14 +8,14 @@ from statistics import fmean
 
 import numpy as np
 import tyro
-from skcl.training.devices import choose_device
-from skcl.training.experiment import Request
 from timing import in_new_process, peak_gb, time_run
 
 from skcl.data.dataset import Dataset, Split
 from skcl.native.batches import Batches
 from skcl.native.runtime import configure
 from skcl.settings import Settings
+from skcl.training.devices import choose_device
+from skcl.training.experiment import Request
 
 CLASSES = 100
 IMAGE_BYTES = 32 * 32 * 3

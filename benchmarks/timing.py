@@ -10,13 +10,13 @@ from itertools import pairwise
 from statistics import median
 
 import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from skcl.data.loading import load_dataset
 from skcl.model.resnet import ResNet32
 from skcl.training.devices import describe_device
 from skcl.training.experiment import prepare
 from skcl.training.listener import Listener
-from torch.utils.flop_counter import FlopCounterMode
-
-from skcl.data.loading import load_dataset
 
 ENGINES = {"official": "skcl.official.launcher", "native": "skcl.native.trainer"}
 

@@ -16,17 +16,17 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
-from skcl.model.weights import from_upstream
-from skcl.native.objective import Objective
-from skcl.training.guide import GraphGuide
-from skcl.training.networks import new_coarse_head, new_network
 
 from skcl.data.longtail import long_tail_counts
 from skcl.graph.storage import shipped_graph
 from skcl.model.network import DEVIATION, MEAN
+from skcl.model.weights import from_upstream
 from skcl.native.batches import Batch
+from skcl.native.objective import Objective
 from skcl.official.cpu import redirect_cuda_to_cpu
 from skcl.recipes import VARIANTS, recipe_settings
+from skcl.training.guide import GraphGuide
+from skcl.training.networks import new_coarse_head, new_network
 from tests.support import ROOT, UPSTREAM
 
 FIXTURES = ROOT / "tests/native/upstream_steps.json"
