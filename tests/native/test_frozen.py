@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import torch
+from filelock import FileLock
 from torch.nn.functional import normalize
 
 from skcl.data.dataset import Split
@@ -92,6 +93,22 @@ def test_a_damaged_file_is_computed_again(small, tiny_backbone, encoded, tmp_pat
     own, other = (min(view.glob("*.npz"), key=lambda file: file.stat().st_size) for view in tmp_path.glob("cache/f*/*"))
     own.write_bytes(damage(own.read_bytes(), other.read_bytes()))
     assert torch.equal(features(experiment), whole) and sum(encoded) == 44
+
+
+def test_a_run_waits_only_for_features_that_it_lacks_and_says_so(small, tiny_backbone, tmp_path):
+    experiment = small("la", backbone=tiny_backbone)
+    features(experiment, 1, split=(few := experiment.dataset.train.take([0, 1])))
+    other, notes = FileLock(next(tmp_path.glob("cache/features/*/.*.lock"))), []
+
+    class Releasing(Listener):
+        def note(self, text):
+            notes.append(text)
+            other.release()
+
+    other.acquire()
+    features(experiment, 1, Releasing(), few)
+    assert notes == []
+    assert len(features(experiment, 1, Releasing())) == 20 and "Waiting for another process" in notes[0]
 
 
 def test_it_starts_at_the_class_means_of_standardised_features(small, tiny_backbone):

@@ -1,5 +1,8 @@
 """Contrastive CutMix (Pan et al., IEEE Transactions on Image Processing, 2024)."""
 
+from collections.abc import Collection
+from typing import ClassVar
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,7 +23,7 @@ class ConCutMix(BCL):
     """
 
     defaults = {**BCL.defaults, "cutmix_probability": 0.5}
-    reads = ("adjustment", "contrast", "bcl", "cutmix")
+    reads: ClassVar[Collection[str] | None] = ("adjustment", "contrast", "bcl", "cutmix")
 
     correction: Tensor
 

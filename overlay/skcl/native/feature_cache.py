@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock
+from filelock import AcquireReturnProxy, FileLock, Timeout
 from torch import Tensor
 
 from skcl.augment.program import Step, run_program
@@ -39,6 +39,7 @@ class FeatureCache:
         assert experiment.backbone
         self.backbone, self.settings, self.workers = experiment.backbone, experiment.settings, experiment.workers
         self.device, self.bf16, self.listener = device, bf16, listener
+        self.data_key = hashlib.sha256(experiment.dataset.test.digests.tobytes()).hexdigest()[:16]
 
     def features(self, split: Split, views: int, label: str) -> Tensor:
         """[N, views, F], on the CPU."""
@@ -48,12 +49,20 @@ class FeatureCache:
         folder = self._folder(view)
         folder.mkdir(parents=True, exist_ok=True)
         features = np.empty((len(split), self.backbone.record.feature_dim), np.float32)
-        # Runs that start together wait for the first, and do not repeat its work.
-        with FileLock(folder / ".lock"):
-            missing = _read_into(features, split.digests, folder)
-            if len(missing):
-                features[missing] = self._compute(split, missing, view, folder, label)
+        if len(_read_into(features, split.digests, folder)):
+            with self._turn(folder):
+                if len(missing := _read_into(features, split.digests, folder)):
+                    features[missing] = self._compute(split, missing, view, folder, label)
         return features
+
+    def _turn(self, folder: Path) -> AcquireReturnProxy:
+        """Runs that start together on the same data wait for the first, and do not repeat its work."""
+        lock = FileLock(folder / f".{self.data_key}.lock")
+        try:
+            return lock.acquire(blocking=False)
+        except Timeout:
+            self.listener.note("Waiting for another process, which is computing these features.")
+            return lock.acquire()
 
     def _compute(self, split: Split, indices: np.ndarray, view: int, folder: Path, label: str) -> np.ndarray:
         record, settings, device = self.backbone.record, self.settings, self.device
