@@ -30,7 +30,7 @@ _OWN = {
     "member_sets": "level",
 }
 _PHOTOS = _OWN | {"views": "photo", "cutout": 0}
-_PRETRAINED = _PHOTOS | {"learning_rate": 0.02, "cosine_scale": 25, "warmup_epochs": 0}
+_PRETRAINED = _PHOTOS | {"learning_rate": 0.08, "cosine_scale": 25, "warmup_epochs": 0}
 
 RECIPES = {
     "official": Recipe("ConCutMix's own", {}),
@@ -59,7 +59,7 @@ RECIPES = {
     ),
     "finetune": Recipe(
         "a pretrained backbone, trained briefly at a lower rate",
-        _PRETRAINED | {"backbone_weights": "finetune", "batch_size": 64, "backbone_rate": 0.1, "warmup_epochs": 1},
+        _PRETRAINED | {"backbone_weights": "finetune", "batch_size": 64, "backbone_rate": 0.025, "warmup_epochs": 1},
         epochs=10,
         backbone="resnet18",
     ),

@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from skcl.data.spec import DataSpec
 from skcl.errors import RunFailed, UserError
+from skcl.evaluation import METRICS, Metric
 from skcl.experiment.preparation import prepare
 from skcl.experiment.request import Request
 from skcl.experiment.run_folders import is_complete, opened
@@ -144,5 +145,12 @@ def test_selection_rules_by_hand():
     history = [{"epoch": n, "top1": n, "half_a": 2 * n, "half_b": 0, **groups} for n in range(1, 13)]
     history[0]["top1"], history[3]["half_b"] = 50, 10
     summary = summarise(history)
-    assert (summary.best, summary.best_epoch, summary.last10) == (50, 1, 7.5)
-    assert (summary.half_a, summary.half_b, summary.a_at_best_b, summary.few) == (15, 1, 8, None)
+    assert summary.best_epoch == 1
+    assert summary.scores == {"best": 50, "last10": 7.5, "half_a": 15, "half_b": 1, "a_at_best_b": 8, **groups}
+
+
+def test_a_new_metric_is_logged_and_older_epochs_still_open(writer, monkeypatch):
+    monkeypatch.setitem(METRICS, "worst", Metric("the worst class", lambda test: test.by_class().min(keepdims=True)))
+    assert commit(writer, 3.0)["worst"] == 0
+    history = writer.folder.metrics()
+    assert (summarise(history).scores["worst"], summarise(history[2:]).scores["worst"]) == (None, 0)

@@ -98,6 +98,13 @@ def test_a_process_goes_on_to_other_seeds_but_not_to_another_variant_nor_past_a_
     assert [[jobs.index(job) for job in worker.jobs] for worker in machine.workers] == [[0, 1, 2], [3], [4, 5]]
 
 
+def test_frozen_runs_share_a_process(project, monkeypatch, tiny_backbone):
+    machine = Machine(monkeypatch)
+    jobs = planned(project, variants=["lda", "la"], recipe="frozen", backbone=str(tiny_backbone))
+    run_jobs(jobs, local.LocalExecutor(["cpu"]), machine)
+    assert [len(worker.jobs) for worker in machine.workers] == [2]
+
+
 def test_an_edges_run_waits_for_its_baseline_and_fails_with_it_alone(project, monkeypatch):
     bcl0, edges0, bcl1, edges1 = jobs = planned(project, variants="edges_random", seeds=[0, 1])
     machine = Machine(monkeypatch, failing=[bcl0])

@@ -145,6 +145,11 @@ def test_a_grid_reaches_the_options_of_the_methods_that_have_them(project):
     assert names(study) == ["ce@3", "RunningMargin@3", "RunningMargin+margin=4@3"]
 
 
+def test_only_variants_with_a_graph_get_a_shuffled_one(project):
+    study = project.study(variants=["bcl", "skcl"], grid={"shuffle_graph": [False, True]})
+    assert names(study) == ["bcl@3", "skcl@3", "skcl+shuffle_graph=true@3"]
+
+
 def test_the_ablations_undo_one_fix_each(project):
     assert names("ablations", seeds=[0]) == [
         "bcl@300", "bcl+cutout=0@300", "concutmix@300", "concutmix+cutmix_probability=1@300"

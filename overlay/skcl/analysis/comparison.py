@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from skcl.analysis.results import HELD_OUT_METRICS, METRICS, Arm
-from skcl.analysis.seeds_and_images import AccuracyGain, ClassGain, accuracy_gain, class_gains
+from skcl.analysis.seeds_and_images import SCORES, AccuracyGain, ClassGain, accuracy_gain, class_gains
 from skcl.analysis.stats import Estimate, estimate, welch
 from skcl.errors import UserError, listing
 
@@ -52,7 +52,8 @@ class Comparison:
         """The difference image by image. None unless every pair has predictions, on the same test images."""
         if not (found := self._predictions()):
             return None
-        score = _LAST_EPOCH_SCORES.get(self.metric, self.metric)
+        if (score := _LAST_EPOCH_SCORES.get(self.metric, self.metric)) not in SCORES:
+            return None
         return accuracy_gain(found.labels, found.a, found.b, score, found.class_counts, found.in_half_b)
 
     @property

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from skcl import evaluation
 from skcl.errors import unknown
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import Predictions
@@ -16,13 +17,8 @@ from skcl.tables import column_key
 METRICS = {
     "last10": "last-10 mean",
     "best": "best epoch",
-    "balanced": "balanced accuracy",
-    "half_a": "half A",
-    "half_b": "half B",
+    **{name: metric.label for name, metric in evaluation.METRICS.items() if name != "top1"},
     "a_at_best_b": "half A at the epoch chosen on B",
-    "many": "Many",
-    "medium": "Medium",
-    "few": "Few",
 }
 HELD_OUT_METRICS = ("half_a", "a_at_best_b")
 # Every source but these two is a CSV file, and goes by that file's name.

@@ -135,7 +135,7 @@ def _add_run(arm: Arm, folder: RunFolder, config: RunConfig) -> Problem | None:
 def _read_run(folder: RunFolder, config: RunConfig, history: Sequence[Metrics]) -> Run:
     with contextlib.suppress(TypeError, ValueError):
         summary = summarise(history)
-        scores = {metric: float(value) for metric in METRICS if (value := getattr(summary, metric)) is not None}
+        scores = {metric: float(value) for metric in METRICS if (value := summary.scores[metric]) is not None}
         curve = np.array([row["top1"] for row in history], dtype=float)
         figures = np.append(curve, list(scores.values()))
         if ((figures >= 0) & (figures <= 100)).all():

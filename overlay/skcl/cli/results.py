@@ -25,12 +25,12 @@ Figures = dict[str, float | None]
 def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
     summaries = {seed: summarise(experiment.folder(seed).metrics()) for seed in seeds}
     rows = [
-        [f"seed {seed}", str(summary.epochs_done), str(summary.best_epoch), *_cells(vars(summary))]
+        [f"seed {seed}", str(summary.epochs_done), str(summary.best_epoch), *_cells(summary.scores)]
         for seed, summary in summaries.items()
     ]
     lengths = {summary.epochs_done for summary in summaries.values()}
     if len(seeds) > 1 and len(lengths) == 1:
-        rows += _mean_rows("mean", min(lengths), [vars(summary) for summary in summaries.values()])
+        rows += _mean_rows("mean", min(lengths), [summary.scores for summary in summaries.values()])
     config = experiment.config(seeds[0])
     paper = paper_runs_like(config)
     if paper:

@@ -3,7 +3,7 @@
 import signal
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
@@ -96,8 +96,9 @@ class SweepDisplay(Watcher):
 
     def __init__(self, statuses: Sequence[Status]) -> None:
         self.statuses = {status.job.folder: status for status in statuses}
-        self.done_before = sum(status.epochs_done for status in statuses)
-        self.began = self.last_line = time.monotonic()
+        self.last_line = time.monotonic()
+        # Times and epochs done. The pace is of the last few alone, since the first runs may compute features.
+        self.marks = deque([(self.last_line, sum(status.epochs_done for status in statuses))], maxlen=4)
 
     def started(self, job: Job, where: str) -> None:
         done = epochs_done(job)
@@ -108,7 +109,7 @@ class SweepDisplay(Watcher):
 
     def ended(self, job: Job, outcome: Outcome) -> None:
         if outcome.kind == "done":
-            say(f"done     {job.label}: last-10 top-1 {summarise(job.folder.metrics()).last10:.2f}")
+            say(f"done     {job.label}: last-10 top-1 {summarise(job.folder.metrics()).scores['last10']:.2f}")
         else:
             say(f"{'failed' if outcome.kind == 'failed' else 'waiting':<9}{job.label}: {outcome.message}")
 
@@ -118,7 +119,9 @@ class SweepDisplay(Watcher):
         self.last_line = now
         self.statuses |= {folder: status_of(old.job) for folder, old in self.statuses.items() if old.state != "done"}
         statuses = list(self.statuses.values())
-        trained = sum(status.epochs_done for status in statuses) - self.done_before
+        if (done := sum(status.epochs_done for status in statuses)) > self.marks[-1][1]:
+            self.marks.append((now, done))
+        began, trained = self.marks[0][0], done - self.marks[0][1]
         left = sum(status.job.last - status.epochs_done for status in statuses if status.state != "failed")
-        pace = f", about {duration((now - self.began) / trained * left)} at this pace" if trained > 0 and left else ""
+        pace = f", about {duration((now - began) / trained * left)} at this pace" if trained > 0 and left else ""
         say(totals(statuses) + pace)

@@ -79,6 +79,8 @@ def is_read(request: Request, key: str) -> bool:
     _, method = _find(request, request.recipe or ("frozen" if request.backbone else None))
     if key not in ABOUT:
         return key in method.kind.Options.model_fields
+    if key == "shuffle_graph":
+        return method.kind.needs_graph
     return method.reference in PAPER_METHODS or method.kind.reads is None or ABOUT[key].part in ("", *method.kind.reads)
 
 

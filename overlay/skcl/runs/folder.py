@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from skcl.errors import UserError, listing
+from skcl.evaluation import METRICS
 from skcl.runs.config import RunConfig, load_config
 
 # One line of `metrics.jsonl`. `epoch` counts the epochs done, from 1.
 Metrics = dict[str, Any]
-SCORES = ("top1", "balanced", "half_a", "half_b", "many", "medium", "few")
-_REQUIRED = frozenset({"epoch", "loss", "seconds", *SCORES})
+SCORES = tuple(METRICS)
+# What every release has logged. Stored runs lack any metric that is added later.
+_REQUIRED = frozenset({"epoch", "loss", "seconds", "top1", "balanced", "half_a", "half_b", "many", "medium", "few"})
 _ALWAYS_THERE = ("epoch", "loss", "seconds", "top1", "balanced")
 
 

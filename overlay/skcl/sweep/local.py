@@ -95,9 +95,12 @@ class _Slot:
         self.worker, self.job, self.busy = None, None, False
 
 
-class LocalExecutor:
-    """A process goes on to other seeds of its experiment, which reuse its compiled step, and to nothing else."""
+def _may_follow(job: Job, last: Job) -> bool:
+    """Other seeds reuse a process's compiled step. Frozen runs have none, and are shorter than a process's start."""
+    return job.request == last.request or job.request.recipe == last.request.recipe == "frozen"
 
+
+class LocalExecutor:
     def __init__(self, devices: Sequence[str]) -> None:
         self.slots = [_Slot(device) for device in devices]
 
@@ -113,7 +116,7 @@ class LocalExecutor:
                     slot.clear()
                 break
             slot = min(free, key=lambda slot: (self._load(slot.device), slot.worker is None))
-            job = next((job for job in queue if slot.job and job.request == slot.job.request), None)
+            job = next((job for job in queue if slot.job and _may_follow(job, slot.job)), None)
             if job is None or slot.worker is None:
                 slot.clear()
                 job, slot.worker = queue[0], Worker(slot.device)
