@@ -72,7 +72,7 @@ class Resources:
             "partition": self.partition,
             "account": self.account,
             "gres": f"gpu:{self.gpus or self.processes}" if self.device == "cuda" else None,
-            "ntasks_per_node": self.processes if self.processes > 1 else None,
+            "ntasks_per_node": self.processes,
             "cpus_per_task": self.cpus,
             # In Slurm 22.05, srun does not inherit this from the job.
             "srun_args": [] if self.cpus is None else [f"--cpus-per-task={self.cpus}"],
