@@ -1,9 +1,10 @@
 import pytest
 import torch
 
+from skcl.engines import train
+from skcl.errors import UserError
 from skcl.native import modes
 from skcl.native.modes import choose_mode
-from skcl.native.trainer import train
 from skcl.settings import Settings
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
@@ -31,8 +32,7 @@ def test_auto_is_bf16_only_where_the_cpu_has_it(cpu_has_bf16, hardware):
         ("bf16", [False, False], ["bf16", "bf16"]),
     ],
 )
-def test_a_run_goes_on_in_the_mode_that_it_began_with(small, cpu_has_bf16, precision, machines, expected, monkeypatch):
-    monkeypatch.setattr("skcl.model.resnet.BLOCKS_PER_STAGE", 1)
+def test_a_run_goes_on_in_the_mode_that_it_began_with(small, cpu_has_bf16, precision, machines, expected, shallow):
     experiment = small("bcl", precision=precision)
     for epoch, hardware in enumerate(machines, start=1):
         cpu_has_bf16(hardware)
@@ -50,3 +50,20 @@ def test_what_triton_needs_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr(modes.sysconfig, "get_path", lambda name: tmp_path)
     monkeypatch.setattr(modes.sysconfig, "get_config_var", lambda name: None)
     assert "python3-dev" in choose_mode(Settings(), GPU).notices[0]
+
+
+def test_a_gpu_gets_what_it_can_do(monkeypatch):
+    monkeypatch.setattr(modes.shutil, "which", lambda name: name)
+    monkeypatch.setattr(modes.Path, "is_file", lambda path: True)
+    monkeypatch.setattr(modes.importlib.util, "find_spec", lambda name: True)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "Tesla P100")
+    for capability, expected in {
+        (9, 0): "bf16, compiled",
+        (7, 0): "fp32, compiled",
+        (6, 0): "fp32, uncompiled",
+    }.items():
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device, found=capability: found)
+        assert str(choose_mode(Settings(), GPU)) == expected
+    assert "Triton is missing or cannot use this GPU" in choose_mode(Settings(), GPU).notices[0]
+    with pytest.raises(UserError, match="Tesla P100 has no bf16"):
+        choose_mode(Settings(precision="bf16"), GPU)

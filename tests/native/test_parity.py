@@ -1,11 +1,16 @@
 """From the same weights and batch, a native step is the patched upstream's."""
 
 import json
+from functools import cache
 
 import pytest
 import torch
 
 from tests.support.parity import CASES, FIXTURES, digest, native_step, upstream_steps
+
+# Between them they have every term and every path.
+QUICK = {("concutmix", "corrected"), ("skcl_all", "mixed"), ("skcl_adapt", "plain"), ("skcl_fine", "mixed")}
+native_step = cache(native_step)
 
 
 @pytest.fixture(scope="module")
@@ -20,13 +25,16 @@ def assert_same_digest(found, expected):
         assert found[part] == pytest.approx(expected[part], abs=1e-6 * expected[part][0]), part
 
 
-@pytest.mark.parametrize(("variant", "path"), CASES)
+@pytest.mark.parametrize(
+    ("variant", "path"), [pytest.param(*case, marks=() if case in QUICK else pytest.mark.long) for case in CASES]
+)
 def test_against_upstreams_stored_numbers(variant, path):
     expected = json.loads(FIXTURES.read_text())[f"{variant} {path}"]
     assert_same_digest(digest(native_step(variant, path, torch.float64)), expected)
     assert native_step(variant, path, torch.float32)["loss"] == pytest.approx(expected["loss"], rel=1e-5)
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 @pytest.mark.parametrize(("variant", "path"), CASES)
 def test_against_upstream_itself(theirs, variant, path):

@@ -5,8 +5,9 @@ from functools import cache
 import pytest
 import torch
 
-from skcl.official import launcher
-from skcl.training.experiment import Request, prepare
+from skcl.data.spec import DataSpec
+from skcl.engines import ready, train
+from skcl.experiment.request import Request
 from tests.support import ROOT
 from tests.support.images import write_folder, write_graph
 
@@ -17,7 +18,9 @@ def tiny(tmp_path_factory):
     root = tmp_path_factory.mktemp("tiny") / "mes données"
     data, graph = write_folder(root / "data"), write_graph(root / "graph.json")
     changes = {"batch_size": 8, "workers": 0, "correction_share": 0.25}
-    return Request("official", "concutmix", 4, data=str(data), graph=str(graph), changes=changes, out=root / "runs")
+    return Request(
+        "official", "concutmix", 4, data=DataSpec(str(data)), graph=str(graph), changes=changes, out=root / "runs"
+    )
 
 
 @pytest.fixture(scope="session")
@@ -40,9 +43,9 @@ def trained(tiny, probe):
     """A variant's run folder and steps, trained once."""
 
     @cache
-    def train(variant):
+    def once(variant):
         early = {"adaptive_start": 1, "adaptive_mix": 1} if variant == "skcl_adapt" else {}
-        experiment = prepare(replace(tiny, variant=variant, changes=tiny.changes | early))
-        return experiment.folder(0), probe(lambda: launcher.train(experiment, 0, torch.device("cpu")))
+        experiment = ready(replace(tiny, variant=variant, changes=tiny.changes | early))
+        return experiment.folder(0), probe(lambda: train(experiment, 0, torch.device("cpu")))
 
-    return train
+    return once

@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from skcl.cli.results import print_results
+from skcl.data.record import DataRecord
+from skcl.experiment.preparation import prepare
 from skcl.official.arguments import overrides, script_name
 from skcl.recipes import UPSTREAM_TAU, recipe_settings
-from skcl.runs.config import DataRecord
-from skcl.training.experiment import prepare
 from tests.support import UPSTREAM
 
 

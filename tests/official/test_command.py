@@ -9,10 +9,9 @@ from dataclasses import replace
 import pytest
 import torch
 
+from skcl.engines import ready, train
 from skcl.errors import UserError
-from skcl.official import launcher
 from skcl.runs.folder import find_runs
-from skcl.training.experiment import prepare
 from tests.support import ROOT, UPSTREAM
 from tests.support.processes import processes_naming, wait_until, without_times
 
@@ -32,7 +31,7 @@ def term(features, prototypes, logits, labels):
 def options(tiny, out):
     return [
         "--data",
-        tiny.data,
+        tiny.data.source,
         "--graph",
         tiny.graph,
         "--batch-size",
@@ -46,6 +45,7 @@ def options(tiny, out):
     ]
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 def test_a_run_killed_mid_epoch_ends_as_an_unbroken_one(tiny, tmp_path, skcl, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -81,6 +81,7 @@ def test_a_run_killed_mid_epoch_ends_as_an_unbroken_one(tiny, tmp_path, skcl, mo
     assert "finished, skipped" in skcl("official", *arguments("broken run")).out
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 def test_a_pause_keeps_the_schedule_and_a_last_batch_of_one_trains(tiny, tmp_path, skcl):
     arguments = ["official", "skcl_full05", "300", *options(tiny, tmp_path), "--batch-size", "19", "--set", "workers=0"]
@@ -91,6 +92,7 @@ def test_a_pause_keeps_the_schedule_and_a_last_batch_of_one_trains(tiny, tmp_pat
     assert [row["learning_rate"] for row in find_runs(tmp_path)[0].metrics()] == [0.03, 0.06]
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 def test_a_nan_stops_the_run_and_keeps_its_checkpoint(tiny, tmp_path, skcl, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -104,18 +106,19 @@ def test_a_nan_stops_the_run_and_keeps_its_checkpoint(tiny, tmp_path, skcl, monk
     assert torch.load(find_runs(tmp_path)[0].checkpoint_file)["epoch"] == 1
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 def test_edits_to_upstream_never_join_a_clean_run(tiny, tmp_path, monkeypatch):
     shutil.copytree(UPSTREAM, tmp_path / "upstream")
     shutil.copytree(ROOT / "patches", tmp_path / "patches")
     monkeypatch.setenv("SKCL_PROJECT", str(tmp_path))
-    experiment = prepare(replace(tiny, out=tmp_path / "runs"))
-    assert launcher.with_upstream(experiment).code == {}
+    request = replace(tiny, out=tmp_path / "runs")
+    assert ready(request).code == {}
     script = tmp_path / "upstream/run_files/cifar100_imb10.sh"
     script.write_text(script.read_text().replace('"$@"', '--lr 0.5 "$@"'))
-    assert "upstream_edits" in launcher.with_upstream(experiment).code
+    assert "upstream_edits" in ready(request).code
     with pytest.raises(UserError, match=r"lr is 0\.5, not 0\.15"):
-        launcher.train(experiment, 0, torch.device("cpu"))
+        train(ready(request), 0, torch.device("cpu"))
 
 
 def test_without_setup_the_remedy_is_named(tmp_path, skcl, monkeypatch):

@@ -7,10 +7,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from skcl.official import launcher
+from skcl.data.spec import DataSpec
+from skcl.engines import ready, train
+from skcl.experiment.request import Request
 from skcl.patchset.git import git
 from skcl.patchset.series import read_series
-from skcl.training.experiment import Request, prepare
 from tests.support import ROOT, UPSTREAM
 from tests.support.cifar import write_as_folder, write_batches
 
@@ -58,18 +59,20 @@ def assert_same_training(steps, weights, reference):
     torch.testing.assert_close(weights, expected_weights, rtol=0, atol=0)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("source", ["download", "folder"])
 def test_with_skcl_off_a_run_is_upstream_bit_for_bit(reference, probe, tmp_path, monkeypatch, source):
     monkeypatch.setenv("SKCL_CACHE", str(shutil.copytree(reference[0], tmp_path / "cache")))
     monkeypatch.setattr("torchvision.datasets.cifar.check_integrity", lambda *arguments: True)
-    request = Request("official", "concutmix", 4, data="cifar10-lt", imbalance=10, out=tmp_path)
+    request = Request("official", "concutmix", 4, data=DataSpec("cifar10-lt", imbalance=10), out=tmp_path)
     if source == "folder":
-        request = replace(request, data=str(write_as_folder(tmp_path / "folder")))
-    experiment = prepare(replace(request, changes={"batch_size": 12, "workers": 2}))
-    steps = probe(lambda: launcher.train(experiment, 1, torch.device("cpu")))
+        request = replace(request, data=DataSpec(str(write_as_folder(tmp_path / "folder")), imbalance=10))
+    experiment = ready(replace(request, changes={"batch_size": 12, "workers": 2}))
+    steps = probe(lambda: train(experiment, 1, torch.device("cpu")))
     assert_same_training(steps, torch.load(experiment.folder(1).checkpoint_file)["state_dict"], reference)
 
 
+@pytest.mark.long
 def test_without_a_run_folder_the_patched_script_is_upstream_and_resumes_exactly(reference, probe, tmp_path):
     steps = probe(lambda: run_script(UPSTREAM, reference[0], tmp_path, "--epochs", "2"))
     halfway = next(tmp_path.glob("*/*ckpt.pth.tar"))

@@ -5,11 +5,10 @@ from dataclasses import replace
 import pytest
 import torch
 
-from skcl.official import launcher
-from skcl.recipes import VARIANTS
-from skcl.training.experiment import prepare
+from skcl.engines import ready, train
+from skcl.methods.variants import VARIANTS
 
-pytestmark = pytest.mark.upstream
+pytestmark = [pytest.mark.upstream, pytest.mark.long]
 
 
 @pytest.mark.parametrize("variant", [row.name for row in VARIANTS if "official" in row.engines])
@@ -69,6 +68,6 @@ def test_an_extra_loss_is_added_even_from_a_module_named_like_upstreams(trained,
         "    assert features.shape == (len(labels), 2, 128) and logits.shape[1] == len(prototypes) == 6\n"
         "    return features.norm(dim=2).mean()\n"
     )
-    experiment = prepare(replace(tiny, changes=tiny.changes | {"extra_loss": "loss:term", "extra_weight": 3}))
-    steps = probe(lambda: launcher.train(experiment, 0, torch.device("cpu"), stop_after=1))
+    experiment = ready(replace(tiny, changes=tiny.changes | {"extra_loss": "loss:term", "extra_weight": 3}))
+    steps = probe(lambda: train(experiment, 0, torch.device("cpu"), stop_after=1))
     assert steps[0]["loss"] == pytest.approx(trained("concutmix")[1][0]["loss"] + 3)

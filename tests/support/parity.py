@@ -19,14 +19,19 @@ import torch
 
 from skcl.data.longtail import long_tail_counts
 from skcl.graph.storage import shipped_graph
-from skcl.model.network import DEVIATION, MEAN
-from skcl.model.weights import from_upstream
-from skcl.native.batches import Batch
-from skcl.native.objective import Objective
+from skcl.losses.labels import one_hot
+from skcl.methods.base import Batch, Task, class_count_tensor
+from skcl.methods.concutmix import ConCutMix
+from skcl.methods.skcl import SKCL
+from skcl.methods.variants import VARIANTS
+from skcl.model.backbones.resnet32 import RESNET32, ResNet32
+from skcl.model.network import Network
+from skcl.model.upstream_weights import from_upstream
+from skcl.native.learner import Learner
+from skcl.native.modes import Mode
+from skcl.native.team import Team
 from skcl.official.cpu import redirect_cuda_to_cpu
-from skcl.recipes import VARIANTS, recipe_settings
-from skcl.training.guide import GraphGuide
-from skcl.training.networks import new_coarse_head, new_network
+from skcl.recipes import recipe_settings
 from tests.support import ROOT, UPSTREAM
 
 FIXTURES = ROOT / "tests/native/upstream_steps.json"
@@ -64,93 +69,127 @@ def default_dtype(dtype):
         torch.set_default_dtype(torch.float32)
 
 
-def settings_and_guide(variant, dtype, device):
-    settings = recipe_settings("official", "cifar100", 100, 100).changed(OFFICIAL[variant].changes)
-    guide = GraphGuide(GRAPH, COUNTS, settings).to(device, dtype) if settings.needs_graph else None
+def new_method(variant, **changes):
+    """On CIFAR-100-LT, for 200 epochs. An adaptive graph has already moved."""
+    kind = ConCutMix if variant == "concutmix" else SKCL
+    settings = recipe_settings("official", "cifar100", 100, 100)
+    settings = settings.changed({**kind.defaults, **OFFICIAL[variant].changes, **changes})
+    task = Task(class_count_tensor(COUNTS), GRAPH.class_names, RESNET32.feature_dim, 200, GRAPH, settings)
+    method = kind(task).to(torch.get_default_dtype())
     if settings.adaptive:
-        guide.means.copy_(noise("means", guide.means.shape))
-        assert guide.refresh(20)["edges_changed"] > 0
-    return settings, guide
+        method.graph.means.copy_(noise("means", method.graph.means.shape))
+        assert method.graph.refresh(20)["edges_changed"] > 0
+    return method
 
 
-def outcome(loss, parameters, guide):
+def new_network(method, seed=0):
+    return Network(ResNet32, RESNET32, 100, method.settings, method.heads, seed)
+
+
+def outcome(loss, parameters, method):
     tensors = {name: parameter.grad for name, parameter in parameters.items() if parameter.grad is not None}
     return {
         "loss": loss.item(),
-        "tensors": tensors | ({"means": guide.means} if guide and guide.settings.adaptive else {}),
+        "tensors": tensors | ({"means": method.graph.means} if method.settings.adaptive else {}),
     }
 
 
-def native_step(variant, path, dtype, device="cpu", forward=Objective.forward, bf16=False):
+def native_learner(variant, device="cpu"):
+    """With its parameters by name."""
+    method = new_method(variant)
+    network = new_network(method)
+    set_weights(parameters := dict(network.named_parameters()) | dict(method.named_parameters()))
+    return Learner(network, method, torch.device(device), Mode(bf16=False, compiled=False), Team()), parameters
+
+
+def native_learn(learner, path, rate):
+    method, device = learner.method, learner.device
+    learner.begin_epoch(method.settings.correction_after(method.task.epochs) + (path == "corrected"), rate)
+    method.boxes = np.array([[TOP, LEFT, BOTTOM, RIGHT]])
+    views, labels = VIEWS.to(device, copy=True), LABELS.to(device)
+    partners = () if path == "plain" else (views[3], PASTED_LABELS.to(device))
+    target = one_hot(labels, 100, torch.get_default_dtype())
+    return learner.step(Batch(views[:3].flatten(0, 1), labels, target, labels, 0, *partners))
+
+
+def native_step(variant, path, dtype, device="cpu"):
     with default_dtype(dtype):
-        settings, guide = settings_and_guide(variant, dtype, device)
-        network = new_network(settings, 100, GRAPH, seed=0)
-        set_weights(parameters := dict(network.named_parameters()))
-        views, share = VIEWS.clone(), 0.0
-        if path != "plain":
-            views[0, ..., TOP:BOTTOM, LEFT:RIGHT] = views[3, ..., TOP:BOTTOM, LEFT:RIGHT]
-            share = (BOTTOM - TOP) * (RIGHT - LEFT) / 32**2
-        flags = torch.tensor([share, path == "corrected"], dtype=torch.float32)
-        batch = Batch(*(part.to(device) for part in (views[:3].flatten(0, 1), LABELS, PASTED_LABELS, *flags)))
-        loss = forward(Objective(network, guide, COUNTS, settings, bf16).to(device, dtype), batch).loss
-        loss.backward()
-        return outcome(loss, parameters, guide)
+        learner, parameters = native_learner(variant, device)
+        return outcome(native_learn(learner, path, rate=0), parameters, learner.method)
 
 
-def _upstream_step(main, variant, path, dtype, device):
-    """Upstream's own `train`, with its script's arguments, on a loader of one batch."""
-    script = (UPSTREAM / "run_files/cifar100_imb100.sh").read_text().replace("\\\n", " ")
-    args = main["parser"].parse_args(shlex.split(script)[2:-1])
-    settings, guide = settings_and_guide(variant, dtype, device)
-    args.skcl = SimpleNamespace(settings=settings, guide=guide, record_step=lambda loss, size: None)
-    args.cls_num, args.cutmix_prob = 100, float(path != "plain")
-    model = main["BCLModel_32"](100, "resnet32", use_norm=args.use_norm, feat_dim=args.feat_dim)
-    if settings.coarse_head:
-        model.coarse_head = new_coarse_head(settings, GRAPH, 0)
-    set_weights(parameters := from_upstream(dict(model.named_parameters())))
-    views = list(main["transforms"].Normalize(MEAN, DEVIATION)(VIEWS.to(dtype) / 255))
-    counts = COUNTS.tolist()
-    criteria = [main[name](counts, args.tau) for name in ("LogitAdjust", "cutmix_cross_entropy")]
-    *_, loss = main["train"](
-        [(views[:3], [views[3]] * 3, LABELS, PASTED_LABELS)],
-        model.to(device),
-        *criteria,
-        main["BalSCL"](counts, args.temp),
-        torch.optim.SGD(model.parameters(), 0),
-        args.l_d_warm + (path == "corrected"),
-        args,
-        None,
-        counts,
-    )
-    return outcome(loss, parameters, guide)
-
-
-def _save_upstream_steps(file, device):
+def load_upstream(device):
+    """The globals of the patched main.py. Only for a process of its own, because the CPU adapter changes torch."""
     if device == "cpu":
         redirect_cuda_to_cpu()
     sys.path.insert(0, str(UPSTREAM))
-    main = runpy.run_path(str(UPSTREAM / "main.py"))
-    # The two draws that decide a mixed batch.
-    main["train"].__globals__["rand_bbox"] = lambda size, lam: (TOP, LEFT, BOTTOM, RIGHT)
+    return runpy.run_path(str(UPSTREAM / "main.py"))["train"].__globals__
+
+
+def script_arguments():
+    return shlex.split((UPSTREAM / "run_files/cifar100_imb100.sh").read_text().replace("\\\n", " "))[2:-1]
+
+
+def fix_the_mix(main):
+    """The two draws that decide a mixed batch."""
+    main["rand_bbox"] = lambda size, lam: (TOP, LEFT, BOTTOM, RIGHT)
     torch.randperm = torch.arange
+
+
+def session_of(method):
+    """As much of `args.skcl` as upstream's training function reaches."""
+    return SimpleNamespace(
+        settings=method.settings, guide=getattr(method, "graph", None), record_step=lambda loss, size: None
+    )
+
+
+def upstream_learn(main, args, model, criteria, optimizer, path):
+    """Upstream's own `train`, on a loader of one batch."""
+    args.cls_num, args.cutmix_prob = 100, float(path != "plain")
+    normalise = main["transforms"].Normalize(RESNET32.mean, RESNET32.deviation)
+    views = list(normalise(VIEWS.to(torch.get_default_dtype()) / 255))
+    loader, epoch = [(views[:3], [views[3]] * 3, LABELS, PASTED_LABELS)], args.l_d_warm + (path == "corrected")
+    return main["train"](loader, model, *criteria, optimizer, epoch, args, None, COUNTS.tolist())[-1]
+
+
+def _upstream_step(main, variant, path, device):
+    args, method, counts = (
+        main["parser"].parse_args(script_arguments()),
+        new_method(variant).to(device),
+        COUNTS.tolist(),
+    )
+    args.skcl = session_of(method)
+    model = main["BCLModel_32"](100, "resnet32", use_norm=args.use_norm, feat_dim=args.feat_dim)
+    if method.settings.coarse_head:
+        model.coarse_head = method.coarse_head
+    set_weights(parameters := from_upstream(dict(model.to(device).named_parameters())))
+    criteria = [main[name](counts, args.tau) for name in ("LogitAdjust", "cutmix_cross_entropy")]
+    criteria.append(main["BalSCL"](counts, args.temp))
+    loss = upstream_learn(main, args, model, criteria, torch.optim.SGD(model.parameters(), 0), path)
+    return outcome(loss, parameters, method)
+
+
+def _save_upstream_steps(file, device):
+    fix_the_mix(main := load_upstream(device))
     steps = {}
     for dtype in (torch.float32, torch.float64):
         with default_dtype(dtype):
-            steps |= {(*case, str(dtype)): _upstream_step(main, *case, dtype, device) for case in CASES}
+            steps |= {(*case, str(dtype)): _upstream_step(main, *case, device) for case in CASES}
     torch.save(steps, file)
 
 
-def upstream_steps(device="cpu"):
-    """Every case in both precisions. In a process of its own, because the CPU adapter changes torch."""
+def saved_by(module, *arguments):
+    """What `python -m MODULE FILE ARGUMENTS` saves in FILE."""
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "steps.pt"
-        subprocess.run(
-            [sys.executable, "-B", "-m", "tests.support.parity", file, device],
-            cwd=ROOT,
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
+        file = Path(folder) / "saved.pt"
+        command = [sys.executable, "-B", "-m", module, file, *arguments]
+        subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
         return torch.load(file)
+
+
+def upstream_steps(device="cpu"):
+    """Every case in both precisions."""
+    return saved_by("tests.support.parity", device)
 
 
 def digest(step):
