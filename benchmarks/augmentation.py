@@ -11,12 +11,20 @@ from pathlib import Path
 import torch
 import tyro
 
-from skcl.native.batches import Batches
+from skcl.data.spec import DataSpec
+from skcl.experiment.engine import Listener
+from skcl.experiment.preparation import prepare
+from skcl.experiment.request import Request
+from skcl.experiment.run_folders import opened
+from skcl.native.batches import epoch_batches
+from skcl.native.modes import Mode
+from skcl.native.run import Run
+from skcl.native.team import Team
 from skcl.official.arguments import overrides, script_name
 from skcl.official.cpu import redirect_cuda_to_cpu
 from skcl.official.launcher import project_dir
-from skcl.training.experiment import Request, prepare
-from skcl.training.opening import opened
+
+CPU = torch.device("cpu")
 
 
 def cpu_seconds(batches):
@@ -24,6 +32,20 @@ def cpu_seconds(batches):
     for _ in batches:
         pass
     return time.process_time() - began
+
+
+def baseline(data, out, **changes):
+    return prepare(Request("official", "concutmix", 200, data=data, changes={"workers": 0} | changes, out=Path(out)))
+
+
+def native_run(experiment, seed=0):
+    return Run(experiment, seed, CPU, Mode(bf16=False, compiled=False), Team(), Listener())
+
+
+def native_batches(run):
+    """The first epoch's, mixed."""
+    run.learner.begin_epoch(0, 0)
+    return map(run.method.mix, epoch_batches(run.method, run.inputs["train"], 0, CPU, run.team))
 
 
 def upstream_loader(experiment):
@@ -53,10 +75,8 @@ def upstream_loader(experiment):
 def main(data: str = "cifar100-lt"):
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as out:
-        experiment = prepare(Request("official", "concutmix", 200, data=data, changes={"workers": 0}, out=Path(out)))
-        native = cpu_seconds(
-            Batches(experiment.dataset.train, experiment.settings, 0, 200, torch.device("cpu")).epoch(0)
-        )
+        experiment = baseline(DataSpec(data), out)
+        native = cpu_seconds(native_batches(native_run(experiment)))
         official = cpu_seconds(upstream_loader(experiment))
     print(f"official: {official:.1f} CPU-seconds an epoch; native: {native:.1f}; {official / native:.1f}× as fast")
 

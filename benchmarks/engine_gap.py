@@ -10,51 +10,47 @@ from pathlib import Path
 
 import torch
 import tyro
-from augmentation import upstream_loader
+from augmentation import baseline, native_batches, native_run, upstream_loader
 
-from skcl.model.network import DEVIATION, MEAN
-from skcl.native.batches import Batch, Batches
-from skcl.native.objective import Objective
+from skcl.losses.labels import one_hot
+from skcl.methods.base import Batch
+from skcl.model.backbones.resnet32 import RESNET32
+from skcl.model.upstream_weights import from_upstream
+from skcl.runs.checkpoint import load_checkpoint, weights_of
 from skcl.runs.folder import find_one_run
-from skcl.training.experiment import Request, prepare
-from skcl.training.networks import load_network
 
 
 def official_batches(experiment):
-    mean, deviation = (torch.tensor(values).view(3, 1, 1) for values in (MEAN, DEVIATION))
+    mean, deviation = (torch.tensor(values).view(3, 1, 1) for values in (RESNET32.mean, RESNET32.deviation))
     for views, _, labels, _ in upstream_loader(experiment):
         images = (255 * (torch.cat(views) * deviation + mean)).round().to(torch.uint8)
-        yield Batch(images, labels, labels, torch.tensor(0.0), torch.tensor(0.0))
+        yield Batch(images, labels, one_hot(labels, len(experiment.dataset.class_names), torch.float32), labels)
 
 
 @torch.no_grad()
-def score(run, batches, dataset, settings):
+def score(folder, batches, experiment):
     """Each batch's loss, and the top-1 afterwards."""
-    network = load_network(run)
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.reset_running_stats()
-            module.momentum = None
-    objective = Objective(network, None, dataset.class_counts, settings).train()
-    losses = torch.stack([objective(batch).loss for batch in batches])
-    predicted = network.predict(torch.from_numpy(dataset.test.images)).argmax(dim=1).numpy()
-    return losses, 100 * (predicted == dataset.test.labels).mean()
+    run, (weights, _) = native_run(experiment), weights_of(load_checkpoint(folder))
+    run.network.load_state_dict(from_upstream(weights) if folder.config().engine == "official" else weights)
+    losses = []
+    for count, batch in enumerate(batches, start=1):
+        for module in run.network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                # The plain mean over the batches so far.
+                module.momentum = 1 / count
+        losses.append(run.learner.objective(batch)[0])
+    return torch.stack(losses), 100 * (run.predict("test") == experiment.dataset.test.labels).mean()
 
 
 def main(first: Path, second: Path, /, batches: int = 16):
     runs = [find_one_run(path) for path in (first, second)]
     with tempfile.TemporaryDirectory() as out:
-        data = runs[0].config().data.source
-        experiment = prepare(Request("official", "concutmix", 200, data=data, changes={"workers": 0}, out=Path(out)))
-        dataset, unmixed = experiment.dataset, experiment.settings.changed({"cutmix_probability": 0})
-        sources = {
-            "official": official_batches(experiment),
-            "native": Batches(dataset.train, unmixed, 1, 200, torch.device("cpu")).epoch(0),
-        }
+        unmixed = baseline(runs[0].config().data.spec, out, cutmix_probability=0)
+        sources = {"official": official_batches(unmixed), "native": native_batches(native_run(unmixed, seed=1))}
         drawn = {engine: list(islice(source, batches)) for engine, source in sources.items()}
     for run in runs:
         for engine, images in drawn.items():
-            losses, top1 = score(run, images, dataset, unmixed)
+            losses, top1 = score(run, images, unmixed)
             print(
                 f"{run.config().engine} run after epoch {len(run.metrics())}, {engine} batches: "
                 f"loss {losses.mean():.2f} ± {losses.std() / len(losses) ** 0.5:.2f} (SE), top-1 {top1:.2f}",

@@ -1,111 +1,188 @@
 """What gpu_check.sh runs. Any failed check ends it with status 1."""
 
-import json
+import itertools
+import os
 import sys
 import tempfile
+import time
 import traceback
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
+from unittest import mock
 
-import torch
-import tyro
-from timing import ENGINES, in_new_process, print_comparison, time_run
+from gpu_steps import Failed, parity, replayed_steps, require
+from timing import in_new_process, print_comparison, run_main, time_run
 
+from skcl.analysis.paper import paper_runs_like
 from skcl.cli.results import print_results
+from skcl.data.loading import BENCHMARKS
+from skcl.data.spec import DataSpec
+from skcl.engines import engine, epochs_to_train, ready
 from skcl.errors import UserError
+from skcl.experiment.devices import choose_device
+from skcl.experiment.request import Request
 from skcl.native.modes import choose_mode
-from skcl.native.runtime import compiled_forward
-from skcl.official.launcher import with_upstream
-from skcl.training.devices import choose_device
-from skcl.training.experiment import Request, prepare
-from tests.support.parity import CASES, FIXTURES, digest, native_step, upstream_steps
+from skcl.options import split_assignments
+from skcl.runs.folder import find_runs
+from skcl.runs.summary import summarise
+from skcl.settings import ABOUT, settings_of_kind
+from tests.support import ROOT
 from tests.support.processes import without_times
 
 VARIANT = "skcl_full05"
 SHORT_RUN = 3
-# Upstream builds its class priors in fp32 on a GPU whatever the default type, and bf16 has eight bits.
-TOLERANCE = {"float64": 1e-5, "as trained": 5e-2}
+# Points of best top-1. The paper's seeds have an SD of 0.25 to 0.38, so two runs' difference has one of about 0.5.
+MARGIN = 1.5
+# A run is begun only if it fits with this much to spare.
+SPARE = 1.1
 
 
-def step_error(step, case):
-    """The largest relative difference from the numbers that upstream gave on a CPU."""
-    found, expected = digest(step), json.loads(FIXTURES.read_text())[" ".join(case)]
-    parts = (
-        abs(a - b) / expected[part][0]
-        for part in expected.keys() - {"loss"}
-        for a, b in zip(found[part], expected[part], strict=True)
-    )
-    return max(abs(found["loss"] / expected["loss"] - 1), *parts)
+class Skipped(Exception):
+    """Why a check cannot be made here."""
 
 
-def parity(device, settings):
-    theirs = upstream_steps(device.type)
-    errors = {
-        "official": max(step_error(theirs[*case, "torch.float64"], case) for case in CASES),
-        "native": max(step_error(native_step(*case, torch.float64, device), case) for case in CASES),
-    }
-    assert max(errors.values()) <= TOLERANCE["float64"], errors
-    mode, case = choose_mode(settings, device), (VARIANT, "corrected")
-    forward = {"forward": compiled_forward(device.type)} if mode.compiled else {}
-    loss = native_step(*case, torch.float32, device, bf16=mode.bf16, **forward)["loss"]
-    errors["native's loss as trained"] = abs(loss / theirs[*case, "torch.float64"]["loss"] - 1)
-    assert max(errors.values()) <= TOLERANCE["as trained"], errors
-    return ", ".join(f"{name} {error:.1e}" for name, error in errors.items())
+class Checks:
+    def __init__(self):
+        self.outcomes = []
+
+    def run(self, name, check, *arguments):
+        try:
+            outcome, finding = "ok", check(*arguments)
+        except Skipped as reason:
+            outcome, finding = "skip", reason
+        except Exception as error:
+            outcome, finding = "FAIL", error if isinstance(error, Failed | UserError) else traceback.format_exc()
+        self.outcomes.append(outcome)
+        print(f"{outcome:<5} {name}: {finding}", flush=True)
 
 
-def repeats_and_resumes(request, device, unbroken):
-    with tempfile.TemporaryDirectory() as out:
-        for stop_after in (1, SHORT_RUN):
-            metrics = in_new_process(time_run, replace(request, out=Path(out)), device, stop_after).metrics
-            assert without_times(metrics) == without_times(unbroken.metrics[:stop_after]), (
-                f"differs by epoch {stop_after}"
-            )
-    return f"the same bits in a new process, and after a pause, over {SHORT_RUN} epochs"
+def two_seeds(request, device):
+    return [time_run(request, device, SHORT_RUN, seed=seed) for seed in (1, 0)]
+
+
+def repeats_and_resumes(request, device, timings):
+    """Seed 0 after seed 1 in one process, against seed 0 alone, with nothing cached and with a pause."""
+    with tempfile.TemporaryDirectory() as scratch:
+        other, unbroken = in_new_process(two_seeds, replace(request, out=Path(scratch, "unbroken")), device)
+        timings[request.engine] = [other, unbroken]
+        require(other.metrics[0]["loss"] != unbroken.metrics[0]["loss"], "two seeds gave the same loss")
+        paused = replace(request, out=Path(scratch, "paused"))
+        with mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=scratch, TRITON_CACHE_DIR=scratch):
+            for stop_after, fault in ((1, "a new process"), (SHORT_RUN, "a resumed run")):
+                metrics = in_new_process(time_run, paused, device, stop_after).metrics
+                require(without_times(metrics) == without_times(unbroken.metrics[:stop_after]), f"{fault} differs")
+    return f"the same metrics over {len(metrics)} epochs"
+
+
+def expected_accuracy(config, results):
+    """The best top-1 of like runs under `results`, or else of the paper's, and whose it is."""
+    # A folder with a benchmark's classes and counts stands for the benchmark.
+    free = settings_of_kind("execution") | {"engine"} | ({"data"} if config.data.name in BENCHMARKS else set())
+    shipped = [
+        summarise(run.metrics()).best
+        for run in find_runs(results)
+        if run.config().data.name == config.data.name
+        and run.config().differences(config).keys() <= free
+        and len(run.metrics()) == config.rows
+    ]
+    if shipped:
+        return fmean(shipped), f"{results.name}/"
+    if paper := paper_runs_like(config):
+        return fmean(run["best"] for run in paper), "the paper"
+    raise Skipped(f"neither {results.name}/ nor the paper has a run with these data and settings")
+
+
+def full_run(experiment, seed, device, results=ROOT / "results"):
+    if epochs_to_train(experiment, [seed], None):
+        time_run(experiment.request, device, None, lambda spec: experiment.dataset, seed)
+    metrics, wanted = experiment.folder(seed).metrics(), str(choose_mode(experiment.settings, device))
+    require({row["mode"] for row in metrics} == {wanted}, f"it was not trained in {wanted} throughout")
+    best, (expected, source) = summarise(metrics).best, expected_accuracy(experiment.config(seed), results)
+    finding = f"best top-1 {best:.2f}, and {expected:.2f} ± {MARGIN} is expected from {source}"
+    require(abs(best - expected) <= MARGIN, finding)
+    return finding
+
+
+def seeds_that_fit(experiment, deadline, epoch_seconds):
+    """Seeds from 0, for the caller to train. Without a `deadline`, only the first. `epoch_seconds` may be a guess."""
+    for seed in itertools.count() if deadline else [0]:
+        left, began = epochs_to_train(experiment, [seed], None), time.monotonic()
+        if deadline and left and began + SPARE * left * epoch_seconds > deadline:
+            return
+        yield seed
+        if epochs_to_train(experiment, [seed], None):
+            # It failed, and the next would too.
+            return
+        if left:
+            epoch_seconds = fmean(row["seconds"] for row in experiment.folder(seed).metrics()[-left:][left > 1 :])
+
+
+def skip(reason):
+    raise Skipped(reason)
+
+
+def check_engines(checks, request, dataset, device):
+    """Gives the seconds of a warm native epoch, or 0."""
+    timings = {}
+    checks.run("native gives upstream's CPU step", in_new_process, parity, "native", device)
+    checks.run("native's step as trained", in_new_process, replayed_steps, request, device)
+    checks.run("native repeats and resumes", repeats_and_resumes, request, device, timings)
+    try:
+        engine("official").check_ready()
+    except (UserError, OSError) as error:
+        checks.run("the official engine", skip, error)
+    else:
+        shared = {key: value for key, value in request.changes.items() if not ABOUT[key].native_only}
+        official = replace(request, engine="official", changes=shared)
+        checks.run("official gives its CPU step", in_new_process, parity, "official", device)
+        checks.run("official repeats and resumes", repeats_and_resumes, official, device, timings)
+    if timings:
+        print_comparison(timings, dataset, device)
+    return fmean(timings["native"][-1].epochs[1:]) if "native" in timings else 0.0
 
 
 def main(
-    data: str = "cifar100-lt",
+    data: str = os.environ.get("SKCL_PACKED_IMAGES", "cifar100-lt"),
     out: Path = Path("runs/gpu_check"),
+    minutes: float | None = None,
+    only_seeds: bool = False,
     device: str = "cuda",
     epochs: int = 300,
     graph: str | None = None,
+    set: tuple[str, ...] = (),
 ):
-    """Check both engines on a GPU, time them, and train one full native run into --out, which must be new."""
-    chosen = choose_device(device)
-    if out.exists():
-        raise UserError(f"{out} exists, and finished runs cannot be timed again. Choose another --out.")
-    requests = {engine: Request(engine, VARIANT, epochs, data=data, graph=graph, out=out) for engine in ENGINES}
-    with_upstream(prepare(requests["official"]))
-    native = prepare(requests["native"])
-    timings, failed = {}, []
+    """Check both engines on a GPU, time them, and train whole native runs of skcl_full05.
 
-    def launches(engine, stop_after):
-        timings[engine] = timing = in_new_process(time_run, requests[engine], chosen, stop_after)
-        return f"{len(timing.epochs)} epochs in {timing.total:.0f} s, last loss {timing.metrics[-1]['loss']:.3f}"
-
-    checks = {
-        "official launches": lambda: launches("official", SHORT_RUN),
-        "native trains a full run": lambda: launches("native", None),
-        "both engines give upstream's CPU step": lambda: in_new_process(parity, chosen, native.settings),
-        "official repeats and resumes": lambda: repeats_and_resumes(requests["official"], chosen, timings["official"]),
-        "native repeats and resumes": lambda: repeats_and_resumes(requests["native"], chosen, timings["native"]),
-    }
-    for name, check in checks.items():
-        try:
-            print(f"ok    {name}: {check()}", flush=True)
-        except Exception:
-            failed.append(name)
-            print(f"FAIL  {name}\n{traceback.format_exc()}", flush=True)
-    print_comparison(timings, native.dataset, chosen)
-    if "native" in timings:
-        print_results(native, [0])
-    print(f"{len(checks) - len(failed)} passed, {len(failed)} failed")
-    sys.exit(bool(failed))
+    Args:
+        data: A download, or a folder of images. The pack's images, if there is a pack.
+        out: Where the whole runs go. Those that are there already are kept, or resumed.
+        minutes: Train as many seeds as end within this time from the start. Without it, seed 0 alone.
+        only_seeds: Leave out the checks that come before the whole runs.
+        device: With cpu, the script itself can be tried.
+        epochs: Of a whole run.
+        graph: For data other than CIFAR.
+        set: KEY=VALUE, such as precision=fp32.
+    """
+    began = time.monotonic() - float(os.environ.get("SKCL_SECONDS_SPENT", 0))
+    if epochs < SHORT_RUN or (minutes is not None and not 0 < minutes < float("inf")):
+        raise UserError(f"--epochs must be {SHORT_RUN} or more, and --minutes a number above 0.")
+    request = Request(
+        "native", VARIANT, epochs, data=DataSpec(data), graph=graph, changes=split_assignments(set), out=out
+    )
+    chosen, experiment, checks, seeds = choose_device(device), ready(request), Checks(), []
+    epochs_to_train(experiment, [0], None)
+    epoch_seconds = 0.0 if only_seeds else check_engines(checks, request, experiment.dataset, chosen)
+    for seed in seeds_that_fit(experiment, minutes and began + 60 * minutes, epoch_seconds):
+        checks.run(f"seed {seed}, {epochs} epochs", full_run, experiment, seed, chosen)
+        seeds += [seed] if experiment.folder(seed).metrics() else []
+    if seeds:
+        print_results(experiment, seeds)
+    elif "FAIL" not in checks.outcomes:
+        checks.run("a whole run", skip, f"none fits into {minutes:g} minutes; run again with --only-seeds")
+    print("{} passed, {} failed, {} skipped".format(*map(checks.outcomes.count, ("ok", "FAIL", "skip"))))
+    sys.exit("FAIL" in checks.outcomes)
 
 
 if __name__ == "__main__":
-    try:
-        tyro.cli(main)
-    except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    run_main(main)

@@ -1,39 +1,41 @@
 """Timing whole epochs of either engine, each in a process of its own."""
 
+import contextlib
 import multiprocessing
+import os
 import resource
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import pairwise
+from pathlib import Path
 from statistics import median
 
 import torch
+import tyro
 from torch.utils.flop_counter import FlopCounterMode
 
 from skcl.data.loading import load_dataset
-from skcl.model.resnet import ResNet32
-from skcl.training.devices import describe_device
-from skcl.training.experiment import prepare
-from skcl.training.listener import Listener
-
-ENGINES = {"official": "skcl.official.launcher", "native": "skcl.native.trainer"}
+from skcl.engines import ready, train
+from skcl.errors import UserError
+from skcl.experiment.devices import describe_device
+from skcl.experiment.engine import Listener
+from skcl.model.backbones.resnet32 import ResNet32
 
 
 @dataclass(frozen=True)
 class Timing:
-    """`epochs` holds seconds from one stored epoch to the next: augmentation, steps, evaluation and checkpoint."""
+    """`epochs` holds seconds from one stored epoch to the next: augmentation, steps, evaluation and checkpoint.
+
+    `cpu_epochs` holds their CPU-seconds, which other work on the machine disturbs less.
+    """
 
     epochs: list[float]
+    cpu_epochs: list[float]
     total: float
     peak_gb: float
     metrics: list[dict]
-
-    @property
-    def warm(self):
-        """The first epoch counts only if it is the only one."""
-        return median(self.epochs[1:] or self.epochs)
 
 
 class Stopwatch(Listener):
@@ -41,10 +43,21 @@ class Stopwatch(Listener):
         self.marks = []
 
     def started(self, *details):
-        self.marks = [time.perf_counter()]
+        self.marks = [(time.perf_counter(), cpu_seconds())]
 
     def epoch(self, metrics):
-        self.marks.append(time.perf_counter())
+        self.marks.append((time.perf_counter(), cpu_seconds()))
+
+
+def cpu_seconds():
+    """Of this process, and on Linux of its children with their ended loader workers."""
+    ticks = 0
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            fields = file.read_bytes().rpartition(b")")[2].split()
+            if int(fields[1]) == os.getpid():
+                ticks += sum(map(int, fields[11:15]))
+    return sum(os.times()[:4]) + ticks / os.sysconf("SC_CLK_TCK")
 
 
 def in_new_process(function, *arguments):
@@ -57,11 +70,11 @@ def peak_gb():
     return max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)) * 1024e-9
 
 
-def time_run(request, device, stop_after, load=load_dataset):
+def time_run(request, device, stop_after, load=load_dataset, seed=0):
     began, stopwatch = time.perf_counter(), Stopwatch()
-    folder = import_module(ENGINES[request.engine]).train(prepare(request, load), 0, device, stop_after, stopwatch)
-    epochs = [later - earlier for earlier, later in pairwise(stopwatch.marks)]
-    return Timing(epochs, time.perf_counter() - began, peak_gb(), folder.metrics())
+    folder = train(ready(request, load), seed, device, stop_after, stopwatch)
+    wall, cpu = ([later[clock] - earlier[clock] for earlier, later in pairwise(stopwatch.marks)] for clock in (0, 1))
+    return Timing(wall, cpu, time.perf_counter() - began, peak_gb(), folder.metrics())
 
 
 def epoch_flops(dataset):
@@ -74,9 +87,9 @@ def epoch_flops(dataset):
     return 3 * len(dataset.train) * counter.get_total_flops() + len(dataset.test) * forward
 
 
-def matmul_rate(device):
-    """FLOP/s of a large matrix product, in fp32 on a CPU and bf16 on a GPU."""
-    size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
+def matmul_rate(device, bf16):
+    """FLOP/s of a large matrix product."""
+    size, dtype = 8192 if device.type == "cuda" else 2048, torch.bfloat16 if bf16 else torch.float32
     matrix, best = torch.randn(size, size, dtype=dtype, device=device), float("inf")
     for _ in range(10):
         began = time.perf_counter()
@@ -85,14 +98,35 @@ def matmul_rate(device):
     return 2 * size**3 / best
 
 
-def print_comparison(timings, dataset, device):
-    flops, rate = epoch_flops(dataset), matmul_rate(device)
+def print_comparison(timings, dataset, device, share=1.0):
+    """`timings` holds each engine's runs, whose epochs had a `share` of the dataset. A run's first epoch is cold."""
+    modes = {engine: runs[0].metrics[-1]["mode"] for engine, runs in timings.items()}
+    flops, rate = epoch_flops(dataset), matmul_rate(device, any("bf16" in mode for mode in modes.values()))
     print(f"{dataset.name}, {len(dataset.train):,} images, on {describe_device(device)}, torch {torch.__version__}")
-    print(f"floor: {flops / 1e12:.1f} TFLOP an epoch at {rate / 1e9:,.0f} GFLOP/s is {flops / rate:.3g} s")
-    for engine, timing in timings.items():
+    if share < 1:
+        print(f"Each epoch had {share:.1%} of the images, and its time is scaled to the whole, fixed costs included.")
+    print(f"floor: {flops / 1e12:.3g} TFLOP an epoch at {rate / 1e9:,.0f} GFLOP/s is {flops / rate:.3g} s")
+    wall, cpu = {}, {}
+    for engine, runs in timings.items():
+        warm = [seconds / share for run in runs for seconds in run.epochs[1:]]
+        wall[engine] = median(warm)
+        cpu[engine] = median(seconds / share for run in runs for seconds in run.cpu_epochs[1:])
         print(
-            f"{engine}: {timing.warm:.4g} s an epoch (the first took {timing.epochs[0]:.4g} s), "
-            f"{timing.warm * rate / flops:.2f}× the floor, peak host memory {timing.peak_gb:.2f} GB"
+            f"{engine} ({modes[engine]}): {wall[engine]:.4g} s a warm epoch ({len(warm)} took {min(warm):.4g} to "
+            f"{max(warm):.4g} s), {cpu[engine]:.4g} CPU-seconds, {wall[engine] * rate / flops:.2f}× the floor, "
+            f"peak host memory {max(run.peak_gb for run in runs):.2f} GB"
         )
-    if len(timings) == len(ENGINES):
-        print(f"native is {timings['official'].warm / timings['native'].warm:.2f}× as fast as official")
+    if len(timings) == 2:
+        print(
+            f"native is {wall['official'] / wall['native']:.2f}× as fast as official, "
+            f"and {cpu['official'] / cpu['native']:.2f}× in CPU-seconds"
+        )
+
+
+def run_main(main):
+    """A benchmark's command line, with one message for a mistake."""
+    try:
+        tyro.cli(main)
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

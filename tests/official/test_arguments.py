@@ -42,7 +42,9 @@ def test_the_table_shows_the_papers_figure_only_for_the_papers_run(tiny, tmp_pat
     experiment = prepare(request)
     request = replace(request, **{"graph": None} | changes)
     dataset = replace(experiment.dataset, name="cifar100-lt")
-    experiment = replace(experiment, request=request, dataset=dataset, changes=tuple(request.changes))
+    experiment = replace(
+        experiment, request=request, epochs=request.epochs, dataset=dataset, changes=tuple(request.changes)
+    )
     keys = ("top1", "balanced", "half_a", "half_b", "many", "medium")
     monkeypatch.setattr(
         "skcl.runs.folder.RunFolder.metrics",

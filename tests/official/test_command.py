@@ -1,6 +1,7 @@
 """`run_official.sh`, as a user runs it."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -125,3 +126,36 @@ def test_without_setup_the_remedy_is_named(tmp_path, skcl, monkeypatch):
     monkeypatch.setenv("SKCL_PROJECT", str(tmp_path))
     outcome = skcl("official", "concutmix", "200")
     assert outcome.status == 2 and "bash setup_upstream.sh" in outcome.err
+
+
+@pytest.mark.upstream
+def test_a_dry_run_prints_upstreams_command_and_touches_nothing(tmp_path, skcl, monkeypatch):
+    monkeypatch.setattr("skcl.data.loading.download_cifar", lambda name: pytest.fail("a dry run downloaded"))
+    out = tmp_path / "my runs"
+    outcome = skcl(
+        "official", "skcl_full05", 300, "--seeds", 1, "--set", "learning_rate=0.2", "--out", out, "--dry-run"
+    )
+    assert outcome.status == 0 and not out.exists()
+    rows = [line.split() for line in outcome.out.splitlines()]
+    assert ["graph_weight", "0.5"] in rows and ["learning_rate", "0.2", "changed"] in rows
+    script, command = (
+        shlex.split(line) for line in outcome.out.splitlines() if line.startswith(("  bash", "  python"))
+    )
+    assert script[:2] == ["bash", "cifar100_imb100.sh"] and command[:2] == ["python", "../main.py"]
+    assert " ".join(script[2:13]) == "--seed 1 --epochs 300 --lr 0.2 --schedule 240 270 --l_d_warm 150"
+    assert "--use_norm" in command and command[-len(script[2:]) :] == script[2:]
+    assert command[command.index("--skcl_run") + 1].startswith(str(out))
+
+
+@pytest.mark.upstream
+def test_on_a_cpu_the_native_command_is_named_and_training_carries_on(tiny, tmp_path, skcl, monkeypatch):
+    requests = []
+    monkeypatch.setattr("skcl.cli.training.train", lambda experiment, *rest: requests.append(experiment.request))
+    monkeypatch.setattr("skcl.cli.training.print_results", lambda *arguments: None)
+    settings = ["--set", "graph_weight=0.25", "--set", "smoothing=0.1", "--stop-after", 2, "--imbalance", 5]
+    outcome = skcl("official", "skcl_full", 4, *options(tiny, tmp_path / "my runs"), *settings)
+    estimate, hint = outcome.out.splitlines()[-2:]
+    assert estimate.startswith("On this CPU an epoch takes")
+    assert skcl(*shlex.split(hint.partition(": skcl ")[2])).status == 0
+    official, native = requests
+    assert native == replace(official, engine="native", recipe="official")

@@ -1,5 +1,6 @@
 """The rules for `patches/` that need no upstream."""
 
+import hashlib
 import re
 import shutil
 
@@ -26,6 +27,12 @@ def test_the_blob_ids_chain_from_the_pin():
     final = series.final_blobs()
     assert final.keys() == series.pin.blobs.keys()
     assert final["main.py"] != series.pin.blobs["main.py"]
+
+
+def test_a_checkout_from_release_0_1_0_is_not_out_of_date():
+    # A header may change. A change to a patch's lines would make every user run the set-up again.
+    blobs = " ".join(sorted(read_series(PATCHES).final_blobs().values()))
+    assert hashlib.sha256(blobs.encode()).hexdigest()[:16] == "973da1b184dd971e"
 
 
 def test_a_patch_that_guards_a_line_says_so():

@@ -31,12 +31,14 @@ class Objective(nn.Module):
         return self.method.loss(outputs, batch), extra
 
 
+def inductor_options(device_type: str) -> dict[str, Any]:
+    # Kernels that were chosen by timing could round differently in the next process.
+    return {"deterministic": True, "triton.cudagraphs": device_type == "cuda"}
+
+
 @cache
 def compiled_forward(device_type: str, backend: Any = "inductor") -> Callable[[Objective, Batch], Forward]:
     """The objective as one graph. It takes the module as an argument, so a new seed needs no new compilation."""
     torch._dynamo.config.recompile_limit = _COMPILED_VARIANTS
-    options: dict[str, Any] | None = None
-    if backend == "inductor":
-        # Kernels that were chosen by timing could round differently in the next process.
-        options = {"deterministic": True, "triton.cudagraphs": device_type == "cuda"}
+    options = inductor_options(device_type) if backend == "inductor" else None
     return torch.compile(Objective.forward, fullgraph=True, dynamic=False, backend=backend, options=options)
