@@ -114,6 +114,8 @@ class Learner:
 
 
 def _reason(error: Exception) -> str:
-    first_line = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".:")
+    # A backend's failure is wrapped in one whose first line says only that the backend raised.
+    cause = getattr(error, "inner_exception", error)
+    first_line = (str(cause).strip() or type(cause).__name__).splitlines()[0].rstrip(".:")
     frames = getattr(error, "real_stack", None)
     return f"{frames[-1].filename}:{frames[-1].lineno}: {first_line}" if frames else first_line
