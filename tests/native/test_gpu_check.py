@@ -52,6 +52,7 @@ def test_a_wrong_compiled_step_is_caught(small, benchmark, monkeypatch, forward,
             steps.replayed_steps(request, CPU)
     else:
         assert "mixed, short, unmixed batches" in steps.replayed_steps(request, CPU)
+        monkeypatch.setattr(steps, "compare_step", lambda run, batch: 0)
         monkeypatch.setitem(steps.counters["inductor"], "cudagraph_skips", 1)
         with pytest.raises(steps.Failed, match="CUDA graph was skipped"):
             steps.replayed_steps(request, CPU)

@@ -15,6 +15,7 @@ from torch._dynamo.utils import counters
 from torch._inductor.compile_fx import compile_fx
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 from triton.backends.compiler import GPUTarget
 
 from skcl.methods.base import Batch
@@ -78,6 +79,8 @@ def build_step():
     batch = Batch(*map(fake, (images, labels, torch.zeros(256, 100), labels)))
 
     def backend(graph, inputs):
+        # Autograd asks the driver for the streams of torch's accelerator. With this it is no longer CUDA.
+        _setup_privateuseone_for_python_backend("absent")
         compile_fx(graph, inputs, config_patches=inductor_options("cuda"))
         raise Built
 

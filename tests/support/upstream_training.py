@@ -71,7 +71,7 @@ class BoxRecorder(torch.nn.Module):
     def forward(self, inputs):
         self.pasted.append(inputs[0, 0] > 0)
         self.mixed.append(False)
-        return [self.weight] * 5
+        return self.weight, self.weight, self.weight, torch.eye(100), self.weight
 
     def hard_loss(self, *_):
         return self.weight.sum()
@@ -87,7 +87,6 @@ def cutmix_draws(main, start):
     loader = [([torch.zeros(1, 1, 32, 32)] * 3, [torch.ones(1, 1, 32, 32)] * 3, label, label)] * BATCHES
     criteria = recorder.hard_loss, recorder.soft_loss, recorder.hard_loss
     optimizer = SimpleNamespace(zero_grad=lambda: None, step=lambda: None)
-    start.args.topk = 1
     main["train"](loader, recorder, *criteria, optimizer, 199, start.args, None, COUNTS.tolist())
 
     start.dataset.transform = [lambda image: 0] * 3
