@@ -13,6 +13,7 @@ from tests.support.parity import saved_by
 def test_the_steps_triton_kernels_build_for_an_h100(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     built = saved_by("tests.support.fake_h100")
+    assert built["graphs"] == 2 * [{"devices": ["cuda"], "cuda graph": True}]
     assert built["counters"] == {"cudagraph_skips": 0, "cudagraph_partitions": 0}
     assert all(".target sm_90" in kernel["ptx"] and kernel["cubin"] for kernel in built["kernels"])
     assert any("bf16" in kernel["ptx"] for kernel in built["kernels"])

@@ -1,21 +1,26 @@
 """Compile the native step for an H100 that is not there: `python -m tests.support.fake_h100 FILE`.
 
-Tensors have shapes and a device but no memory. Inductor and Triton do all of their work short of loading a kernel.
+Autograd needs a real device, so the step is traced on the CPU and its two graphs are then moved to the GPU, as shapes
+without memory. Inductor and Triton do all of their work short of loading a kernel.
 It changes torch for good, so run it through `saved_by`.
 """
 
 import os
 import sys
 import tempfile
+from contextlib import suppress
 from types import SimpleNamespace
 
 import torch
 import triton
+from torch._dynamo.device_interface import CudaInterface
 from torch._dynamo.utils import counters
-from torch._inductor.compile_fx import compile_fx
+from torch._guards import detect_fake_mode
+from torch._inductor import scheduler
+from torch._inductor.compile_fx import compile_fx, compile_fx_inner
+from torch._inductor.runtime import triton_helpers
 from torch._inductor.runtime.triton_heuristics import CachingAutotuner
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
-from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
+from torch.fx.node import map_aggregate
 from triton.backends.compiler import GPUTarget
 
 from skcl.methods.base import Batch
@@ -36,6 +41,7 @@ H100 = SimpleNamespace(
     total_memory=80 << 30,
     L2_cache_size=50 << 20,
 )
+graphs, kernels = [], []
 
 
 class Built(BaseException):
@@ -43,8 +49,7 @@ class Built(BaseException):
 
 
 def pretend():
-    """Gives the list into which each kernel's PTX and machine code go."""
-    kernels, build = [], triton.compile
+    build = triton.compile
 
     def recording(*arguments, **options):
         kernel = build(*arguments, **options)
@@ -55,40 +60,42 @@ def pretend():
     triton.runtime.driver.set_active(SimpleNamespace(get_current_target=lambda: GPUTarget("cuda", 90, 32)))
     CachingAutotuner.precompile = lambda self, *arguments, **options: self._precompile_worker()
     torch.cuda.get_device_properties = lambda device=None: H100
+    CudaInterface.get_device_properties = staticmethod(torch.cuda.get_device_properties)
     torch.cuda.current_device = lambda: 0
-    torch._inductor.scheduler.has_triton = lambda: True
-    # Autocast turns itself off where it finds no GPU.
-    torch.cuda.amp.common.amp_definitely_not_available = lambda: False
-    torch.cuda.is_bf16_supported = lambda *arguments, **options: True
-    return kernels
+    triton_helpers.set_driver_to_gpu = lambda: None
+    CudaInterface.is_bf16_supported = staticmethod(lambda including_emulation=False: True)
+    scheduler.has_triton = lambda: True
+
+
+def compile_for_gpu(graph, inputs, **options):
+    """Inductor's work on a forward or a backward graph, with every tensor moved to the GPU."""
+
+    def moved(value):
+        return GPU if isinstance(value, torch.device) else value
+
+    for node in graph.graph.nodes:
+        node.args, node.kwargs = map_aggregate((node.args, node.kwargs), moved)
+    graph.recompile()
+    with detect_fake_mode(inputs):
+        inputs = [torch.empty_strided(one.shape, one.stride(), dtype=one.dtype, device=GPU) for one in inputs]
+    built = compile_fx_inner(graph, inputs, **options)
+    graphs.append({"devices": sorted(built.device_types), "cuda graph": bool(options["cudagraphs"])})
+    return built
 
 
 def build_step():
     """With every term, at the real batch size. One block a stage has every kind of operation."""
     resnet32.BLOCKS_PER_STAGE = 1
-    method, mode = new_method("skcl_adapt", smoothing=0.1), FakeTensorMode()
-    objective = Objective(new_network(method), method, bf16=True)
-
-    def fake(tensor):
-        return FakeTensor(mode, tensor.detach().to("meta"), GPU).requires_grad_(tensor.requires_grad)
-
-    for module in objective.modules():
-        for tensors in (module._parameters, module._buffers):
-            tensors.update({name: fake(tensor) for name, tensor in tensors.items() if tensor is not None})
+    method = new_method("skcl_adapt", smoothing=0.1)
     labels, images = torch.zeros(256, dtype=torch.long), torch.zeros(768, 3, 32, 32, dtype=torch.uint8)
-    batch = Batch(*map(fake, (images, labels, torch.zeros(256, 100), labels)))
 
     def backend(graph, inputs):
-        # Autograd asks the driver for the streams of torch's accelerator. With this it is no longer CUDA.
-        _setup_privateuseone_for_python_backend("absent")
-        compile_fx(graph, inputs, config_patches=inductor_options("cuda"))
+        compile_fx(graph, inputs, inner_compile=compile_for_gpu, config_patches=inductor_options("cuda"))
         raise Built
 
-    try:
-        with mode, torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
-            compiled_forward("cuda", backend)(objective, batch)
-    except Built:
-        return {name: counters["inductor"][name] for name in ("cudagraph_skips", "cudagraph_partitions")}
+    with suppress(Built), torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
+        objective = Objective(new_network(method), method, bf16=True)
+        compiled_forward("cuda", backend)(objective, Batch(images, labels, torch.zeros(256, 100), labels))
 
 
 if __name__ == "__main__":
@@ -96,5 +103,7 @@ if __name__ == "__main__":
         os.environ.update(TORCHINDUCTOR_CACHE_DIR=cache, TRITON_CACHE_DIR=cache)
         torch._inductor.config.compile_threads = 1
         torch._inductor.config.fx_graph_cache = torch._functorch.config.enable_autograd_cache = False
-        kernels = pretend()
-        torch.save({"counters": build_step(), "kernels": kernels}, sys.argv[1])
+        pretend()
+        build_step()
+    faults = {name: counters["inductor"][name] for name in ("cudagraph_skips", "cudagraph_partitions")}
+    torch.save({"graphs": graphs, "kernels": kernels, "counters": faults}, sys.argv[1])
