@@ -56,9 +56,14 @@ def pretend():
         kernels.append({part: kernel.asm[part] for part in ("ptx", "cubin")})
         return kernel
 
+    def build_one(kernel, *arguments, **options):
+        # The other configurations differ only in their block sizes.
+        kernel.configs = kernel.configs[:1]
+        kernel._precompile_worker()
+
     triton.compile = recording
     triton.runtime.driver.set_active(SimpleNamespace(get_current_target=lambda: GPUTarget("cuda", 90, 32)))
-    CachingAutotuner.precompile = lambda self, *arguments, **options: self._precompile_worker()
+    CachingAutotuner.precompile = build_one
     torch.cuda.get_device_properties = lambda device=None: H100
     CudaInterface.get_device_properties = staticmethod(torch.cuda.get_device_properties)
     torch.cuda.current_device = lambda: 0
@@ -100,7 +105,8 @@ def build_step():
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
-        os.environ.update(TORCHINDUCTOR_CACHE_DIR=cache, TRITON_CACHE_DIR=cache)
+        for variable in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+            os.environ.setdefault(variable, cache)
         torch._inductor.config.compile_threads = 1
         torch._inductor.config.fx_graph_cache = torch._functorch.config.enable_autograd_cache = False
         pretend()
