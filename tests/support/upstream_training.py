@@ -115,7 +115,7 @@ def six_steps(main, variant):
 
 
 if __name__ == "__main__":
-    main = load_upstream("cpu")
+    file, main = sys.argv[1], load_upstream("cpu")
     starts = [epochs_of(main, new_method("concutmix"), seed=seed)[0] for seed in SEEDS]
     found = {
         "initial": [from_upstream(start.model.state_dict()) for start in starts],
@@ -130,4 +130,4 @@ if __name__ == "__main__":
     fix_the_mix(main)
     with default_dtype(torch.float64):
         found["six steps"] = {variant: six_steps(main, variant) for variant in LEARNERS}
-    torch.save(found, sys.argv[1])
+    torch.save(found, file)
