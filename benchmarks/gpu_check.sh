@@ -15,7 +15,7 @@ if [ -n "${GPU_PACK:-}" ] || [ -d "$ROOT/gpu-pack" ]; then
   SKCL_PACKED_IMAGES=$("$python" "$ROOT/benchmarks/gpu_unpack.py" "${GPU_PACK:-$ROOT/gpu-pack}" "$unpacked")
   export SKCL_PACKED_IMAGES PYTHONPATH=$PYTHONPATH:$unpacked/libraries
 fi
-if ! missing=$("$python" -c 'import pydantic, rich, tensorboard, torchvision, tyro' 2>&1); then
+if ! missing=$("$python" -c 'import pydantic, rich, safetensors, tensorboard, torchvision, tyro' 2>&1); then
   fail "${missing##*$'\n'}. Run \`bash setup_upstream.sh\`, or bring a pack to a machine that has torch: docs/gpu.md."
 fi
 SKCL_SECONDS_SPENT=$SECONDS "$python" "$ROOT/benchmarks/gpu_check.py" "$@"

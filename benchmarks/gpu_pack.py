@@ -24,8 +24,8 @@ from skcl.patchset.git import git
 ROOT = Path(__file__).resolve().parents[1]
 MIB = 2**20
 WITH_REQUIREMENTS = ("tyro", "rich", "pydantic")
-# Writing TensorBoard's files takes only these. Its server's requirements would add 15 MB.
-ALONE = ("tensorboard", "protobuf", "absl-py", "packaging")
+# Without their requirements: writing TensorBoard's files takes only these, and its server's are large.
+ALONE = ("tensorboard", "protobuf", "absl-py", "packaging", "safetensors")
 
 
 def download_wheels(folder, python, machine):
