@@ -8,7 +8,7 @@ import time
 import traceback
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from unittest import mock
 
 from gpu_steps import Failed, parity, replayed_steps, require
@@ -115,7 +115,8 @@ def seeds_that_fit(experiment, deadline, epoch_seconds):
             # It failed, and the next would too.
             return
         if left:
-            epoch_seconds = fmean(row["seconds"] for row in experiment.folder(seed).metrics()[-left:][left > 1 :])
+            # The median, because a process's first epoch also compiles.
+            epoch_seconds = median(row["seconds"] for row in experiment.folder(seed).metrics()[-left:])
 
 
 def skip(reason):

@@ -40,7 +40,7 @@ def run(
         _show(ready(request, outline_or_dataset), options)
     else:
         experiment = ready(request)
-        advice = f"The native engine trains the same variant several times faster: {_native(experiment, options)}"
+        advice = f"The native engine trains the same variant faster: {_native(experiment, options)}"
         train_seeds(experiment, options, on_cpu=advice)
 
 
