@@ -90,7 +90,7 @@ def expected_accuracy(config, results):
         return fmean(shipped), f"{results.name}/"
     if paper := paper_runs_like(config):
         return fmean(run["best"] for run in paper), "the paper"
-    raise Skipped(f"neither {results.name}/ nor the paper has a run with these data and settings")
+    raise Skipped(f"trained, but neither {results.name}/ nor the paper has a like run to hold it to")
 
 
 def full_run(experiment, seed, device, results=ROOT / "results"):
@@ -165,7 +165,8 @@ def main(
         graph: For data other than CIFAR.
         set: KEY=VALUE, such as precision=fp32.
     """
-    began = time.monotonic() - float(os.environ.get("SKCL_SECONDS_SPENT", 0))
+    # Opening the pack and importing torch count too.
+    began = time.monotonic() - (time.time() - float(os.environ.get("SKCL_STARTED", time.time())))
     if epochs < SHORT_RUN or (minutes is not None and not 0 < minutes < float("inf")):
         raise UserError(f"--epochs must be {SHORT_RUN} or more, and --minutes a number above 0.")
     request = Request(

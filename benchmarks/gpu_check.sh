@@ -18,4 +18,4 @@ fi
 if ! missing=$("$python" -c 'import pydantic, rich, safetensors, tensorboard, torchvision, tyro' 2>&1); then
   fail "${missing##*$'\n'}. Run \`bash setup_upstream.sh\`, or bring a pack to a machine that has torch: docs/gpu.md."
 fi
-SKCL_SECONDS_SPENT=$SECONDS "$python" "$ROOT/benchmarks/gpu_check.py" "$@"
+SKCL_STARTED=$(($(date +%s) - SECONDS)) "$python" "$ROOT/benchmarks/gpu_check.py" "$@"
