@@ -12,6 +12,7 @@ from skcl.errors import RunFailed, UserError, unknown
 # Each command is the function `run` of the module `skcl.cli.<name>`, imported only when it is used.
 COMMANDS = {
     "demo": "Train BCL and SKCL on embedded digits, and compare them",
+    "inspect": "Show what would be trained on, and the time and memory to expect",
     "train": "Train on the native engine",
     "variants": "List the variants, and what each changes",
     "official": "Train on the patched ConCutMix code (what run_official.sh calls)",
@@ -21,6 +22,7 @@ COMMANDS = {
     "compare": "Say whether two variants differ beyond seed noise",
     "report": "Write a page of findings, tables and figures",
     "redundancy": "Measure how much of a graph a model already knows",
+    "probe": "Say whether a language graph would help on your images",
     "predict": "Classify images with a trained run",
     "export": "Write a run's model as safetensors, to take away",
 }

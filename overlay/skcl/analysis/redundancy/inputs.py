@@ -10,7 +10,6 @@ import numpy as np
 from skcl.analysis.caveats import data_notes
 from skcl.analysis.output.text import printable
 from skcl.analysis.run_folders import checked_predictions
-from skcl.analysis.run_state import rows_when_finished
 from skcl.errors import UserError, listing
 from skcl.graph.confusion import confusion_matrix
 from skcl.graph.language import Graph
@@ -19,7 +18,7 @@ from skcl.names import match_names, name_key
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import Predictions, RunFolder, find_one_run
 from skcl.settings import Settings
-from skcl.tables import column_key, read_headings, read_rows, whole_number
+from skcl.tables import column_key, read_headings, read_named_rows, read_rows, whole_number
 
 _MOST_IMAGES = 2**31 - 1
 
@@ -48,9 +47,9 @@ def from_run(path: Path, graph: str | None) -> Evidence:
     stored = checked_predictions(folder, len(config.data.class_names))
     language = find_graph(graph) if graph else graph_of(folder, config)
     notes = []
-    if stored.epoch < (epochs := rows_when_finished(config)):
-        notes.append(f"The run is unfinished: these predictions are from epoch {stored.epoch} of {epochs}.")
-    if config.settings.needs_graph:
+    if stored.epoch < config.rows:
+        notes.append(f"The run is unfinished: these predictions are from epoch {stored.epoch} of {config.rows}.")
+    if config.graph or config.settings.needs_graph:
         notes.append(f"{config.name} trained with a graph. Use a baseline's run to see what a model finds by itself.")
     return run_evidence(config, stored, language, notes + data_notes([config]))
 
@@ -127,7 +126,7 @@ def _similarity(graph: Graph, names: Sequence[str]) -> np.ndarray:
 
 
 def _read_counts(path: Path, names: Sequence[str], graph_names: Sequence[str]) -> np.ndarray:
-    rows = list(read_rows(path, ("name", "count")))
+    rows = list(read_named_rows(path, ("count",)))
     classes = match_names([cells["name"] for _, cells in rows], graph_names)
     counts: dict[str, int] = {}
     for line, cells in rows:
