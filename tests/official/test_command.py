@@ -1,6 +1,7 @@
 """`run_official.sh`, as a user runs it."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -9,10 +10,9 @@ from dataclasses import replace
 import pytest
 import torch
 
+from skcl.engines import ready, train
 from skcl.errors import UserError
-from skcl.official import launcher
 from skcl.runs.folder import find_runs
-from skcl.training.experiment import prepare
 from tests.support import ROOT, UPSTREAM
 from tests.support.processes import processes_naming, wait_until, without_times
 
@@ -32,7 +32,7 @@ def term(features, prototypes, logits, labels):
 def options(tiny, out):
     return [
         "--data",
-        tiny.data,
+        tiny.data.source,
         "--graph",
         tiny.graph,
         "--batch-size",
@@ -46,6 +46,7 @@ def options(tiny, out):
     ]
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 def test_a_run_killed_mid_epoch_ends_as_an_unbroken_one(tiny, tmp_path, skcl, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -81,6 +82,7 @@ def test_a_run_killed_mid_epoch_ends_as_an_unbroken_one(tiny, tmp_path, skcl, mo
     assert "finished, skipped" in skcl("official", *arguments("broken run")).out
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 def test_a_pause_keeps_the_schedule_and_a_last_batch_of_one_trains(tiny, tmp_path, skcl):
     arguments = ["official", "skcl_full05", "300", *options(tiny, tmp_path), "--batch-size", "19", "--set", "workers=0"]
@@ -91,6 +93,7 @@ def test_a_pause_keeps_the_schedule_and_a_last_batch_of_one_trains(tiny, tmp_pat
     assert [row["learning_rate"] for row in find_runs(tmp_path)[0].metrics()] == [0.03, 0.06]
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 def test_a_nan_stops_the_run_and_keeps_its_checkpoint(tiny, tmp_path, skcl, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -104,21 +107,55 @@ def test_a_nan_stops_the_run_and_keeps_its_checkpoint(tiny, tmp_path, skcl, monk
     assert torch.load(find_runs(tmp_path)[0].checkpoint_file)["epoch"] == 1
 
 
+@pytest.mark.long
 @pytest.mark.upstream
 def test_edits_to_upstream_never_join_a_clean_run(tiny, tmp_path, monkeypatch):
     shutil.copytree(UPSTREAM, tmp_path / "upstream")
     shutil.copytree(ROOT / "patches", tmp_path / "patches")
     monkeypatch.setenv("SKCL_PROJECT", str(tmp_path))
-    experiment = prepare(replace(tiny, out=tmp_path / "runs"))
-    assert launcher.with_upstream(experiment).code == {}
+    request = replace(tiny, out=tmp_path / "runs")
+    assert ready(request).code == {}
     script = tmp_path / "upstream/run_files/cifar100_imb10.sh"
     script.write_text(script.read_text().replace('"$@"', '--lr 0.5 "$@"'))
-    assert "upstream_edits" in launcher.with_upstream(experiment).code
+    assert "upstream_edits" in ready(request).code
     with pytest.raises(UserError, match=r"lr is 0\.5, not 0\.15"):
-        launcher.train(experiment, 0, torch.device("cpu"))
+        train(ready(request), 0, torch.device("cpu"))
 
 
 def test_without_setup_the_remedy_is_named(tmp_path, skcl, monkeypatch):
     monkeypatch.setenv("SKCL_PROJECT", str(tmp_path))
     outcome = skcl("official", "concutmix", "200")
     assert outcome.status == 2 and "bash setup_upstream.sh" in outcome.err
+
+
+@pytest.mark.upstream
+def test_a_dry_run_prints_upstreams_command_and_touches_nothing(tmp_path, skcl, monkeypatch):
+    monkeypatch.setattr("skcl.data.loading.download_cifar", lambda name: pytest.fail("a dry run downloaded"))
+    out = tmp_path / "my runs"
+    outcome = skcl(
+        "official", "skcl_full05", 300, "--seeds", 1, "--set", "learning_rate=0.2", "--out", out, "--dry-run"
+    )
+    assert outcome.status == 0 and not out.exists()
+    rows = [line.split() for line in outcome.out.splitlines()]
+    assert ["graph_weight", "0.5"] in rows and ["learning_rate", "0.2", "changed"] in rows
+    script, command = (
+        shlex.split(line) for line in outcome.out.splitlines() if line.startswith(("  bash", "  python"))
+    )
+    assert script[:2] == ["bash", "cifar100_imb100.sh"] and command[:2] == ["python", "../main.py"]
+    assert " ".join(script[2:13]) == "--seed 1 --epochs 300 --lr 0.2 --schedule 240 270 --l_d_warm 150"
+    assert "--use_norm" in command and command[-len(script[2:]) :] == script[2:]
+    assert command[command.index("--skcl_run") + 1].startswith(str(out))
+
+
+@pytest.mark.upstream
+def test_on_a_cpu_the_native_command_is_named_and_training_carries_on(tiny, tmp_path, skcl, monkeypatch):
+    requests = []
+    monkeypatch.setattr("skcl.cli.training.train", lambda experiment, *rest: requests.append(experiment.request))
+    monkeypatch.setattr("skcl.cli.training.print_results", lambda *arguments: None)
+    settings = ["--set", "graph_weight=0.25", "--set", "smoothing=0.1", "--stop-after", 2, "--imbalance", 5]
+    outcome = skcl("official", "skcl_full", 4, *options(tiny, tmp_path / "my runs"), *settings)
+    estimate, hint = outcome.out.splitlines()[-2:]
+    assert estimate.startswith("On this CPU an epoch takes")
+    assert skcl(*shlex.split(hint.partition(": skcl ")[2])).status == 0
+    official, native = requests
+    assert native == replace(official, engine="native", recipe="official")
