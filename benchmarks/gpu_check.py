@@ -80,7 +80,7 @@ def expected_accuracy(config, results):
     # A folder with a benchmark's classes and counts stands for the benchmark.
     free = settings_of_kind("execution") | {"engine"} | ({"data"} if config.data.name in BENCHMARKS else set())
     shipped = [
-        summarise(run.metrics()).best
+        summarise(run.metrics()).scores["best"]
         for run in find_runs(results)
         if run.config().data.name == config.data.name
         and run.config().differences(config).keys() <= free
@@ -98,7 +98,7 @@ def full_run(experiment, seed, device, results=ROOT / "results"):
         time_run(experiment.request, device, None, lambda spec: experiment.dataset, seed)
     metrics, wanted = experiment.folder(seed).metrics(), str(choose_mode(experiment.settings, device))
     require({row["mode"] for row in metrics} == {wanted}, f"it was not trained in {wanted} throughout")
-    best, (expected, source) = summarise(metrics).best, expected_accuracy(experiment.config(seed), results)
+    best, (expected, source) = summarise(metrics).scores["best"], expected_accuracy(experiment.config(seed), results)
     finding = f"best top-1 {best:.2f}, and {expected:.2f} ± {MARGIN} is expected from {source}"
     require(abs(best - expected) <= MARGIN, finding)
     return finding

@@ -1,6 +1,7 @@
 """The wheel, outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 from skcl.runs.folder import find_runs
 from tests.support import ROOT
+from tests.support.images import write_classes
 
 
 @pytest.fixture(scope="module")
@@ -41,19 +43,35 @@ def test_the_wheel_holds_every_file_of_the_package(installed):
     assert files(installed[0] / "site/skcl") == files(ROOT / "overlay/skcl")
 
 
+@pytest.mark.long
 def test_the_demo_learns_and_ends_with_the_comparison(installed):
     root, skcl = installed
-    ending = skcl("demo", "--seeds", "0").partition("A: skcl@20")[2]
+    ending = skcl("demo", "--seeds", "0", "--out", "demo").partition("A: skcl@20")[2]
     assert "Difference" in ending and "cannot tell the methods apart" in ending
-    balanced = [run.metrics()[-1]["balanced"] for run in find_runs(root / "runs")]
+    balanced = [run.metrics()[-1]["balanced"] for run in find_runs(root / "demo")]
     assert len(balanced) == 2 and min(balanced) > 80
 
 
 def test_the_papers_report_and_the_variants(installed):
     root, skcl = installed
-    skcl("report", "--paper", "--out", "report")
-    assert "53.69" in (root / "report/report.html").read_text(encoding="utf-8")
+    skcl("report", "--paper", "--out", "paper")
+    assert "53.69" in (root / "paper/report.html").read_text(encoding="utf-8")
     assert "graph_weight=0.5" in skcl("variants")
+
+
+@pytest.mark.long
+def test_the_readmes_way_from_photographs_to_a_model(installed, tiny_backbone):
+    root, skcl = installed
+    write_classes(root / "photos", {"ant": 12, "bee": 8, "cat": 5})
+    write_classes(root / "new_photos", {"ant": 1})
+    for command in re.search(r"```\n(skcl train la .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[
+        1
+    ].splitlines():
+        words = command.replace("facebook/dinov2-small", str(tiny_backbone)).split()[1:]
+        # The shell's part.
+        printed = skcl(*(part for word in words for part in (root.glob(word) if "*" in word else [word])))
+    assert printed.splitlines()[1].startswith("new_photos/ant/0000.png,ant,")
+    assert "cat" in (root / "report/report.html").read_text(encoding="utf-8")
 
 
 def test_the_example_idea_runs(installed):
