@@ -64,9 +64,8 @@ def test_the_readmes_way_from_photographs_to_a_model(installed, tiny_backbone):
     root, skcl = installed
     write_classes(root / "photos", {"ant": 12, "bee": 8, "cat": 5})
     write_classes(root / "new_photos", {"ant": 1})
-    for command in re.search(r"```\n(skcl train la .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[
-        1
-    ].splitlines():
+    block = re.search(r"```\n(skcl train la .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    for command in block.splitlines():
         words = command.replace("facebook/dinov2-small", str(tiny_backbone)).split()[1:]
         # The shell's part.
         printed = skcl(*(part for word in words for part in (root.glob(word) if "*" in word else [word])))

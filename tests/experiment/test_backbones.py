@@ -89,8 +89,9 @@ def test_finetuning_trains_the_backbone_at_a_lower_rate_and_resumes(small, tiny_
     assert_same_bits(run := train(paused, 0, CPU), train(unbroken, 0, CPU))
     slow, fast = (group["lr"] for group in torch.load(run.checkpoint_file)["optimizer"]["param_groups"])
     assert slow == pytest.approx(unbroken.settings.backbone_rate * fast) and slow < fast
-    pretrained = unbroken.backbone.encoder.state_dict()["conv1.0.weight"]
-    assert not torch.equal(stored(run)["state_dict"]["encoder.conv1.0.weight"], pretrained)
+    before, after = unbroken.backbone.encoder.state_dict(), stored(run)["state_dict"]
+    kept = {key for key, value in before.items() if torch.equal(value, after[f"encoder.{key}"])}
+    assert "bn1.running_mean" in kept and not {"conv1.0.weight", "bn1.weight"} & kept
 
 
 @pytest.mark.long

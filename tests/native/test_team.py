@@ -22,13 +22,7 @@ TORCHRUN = [
     "--local-addr=127.0.0.1",
     "--nproc-per-node=2",
 ]
-# SKCL with CutMix, whose backbone keeps its batch statistics fixed: they are all that differs between processes.
 METHOD = """import pathlib, time, skcl
-class Fixed(skcl.SKCL):
-    defaults = {**skcl.SKCL.defaults, "cutmix_probability": 0.5}
-    def begin_epoch(self, epoch, network):
-        super().begin_epoch(epoch, network)
-        network.encoder.eval()
 class Stalling(skcl.ConCutMix):
     def mix(self, batch):
         while batch.step == 1 and self.corrects and pathlib.Path("stall").exists():
@@ -50,9 +44,10 @@ def options(small_data, tmp_path, monkeypatch):
 
 
 def test_the_gradients_are_those_of_one_process(options, skcl, tiny_backbone):
+    # A pretrained backbone keeps its batch statistics, which are all that differs between processes.
     # With a momentum of 1 and a tiny rate, the optimiser's state is the sum of the epoch's gradients.
     settings = ["--set", "momentum=1", "weight_decay=0", "learning_rate=1e-9", "precision=fp32"]
-    command = ["train", "mine.py:Fixed", "--epochs=1", "--recipe=finetune", f"--backbone={tiny_backbone}", *options]
+    command = ["train", "cutmixcombo", "--epochs=1", "--recipe=finetune", f"--backbone={tiny_backbone}", *options]
     assert skcl(*command, "--out=one", *settings).status == 0
     subprocess.run([*TORCHRUN, "-m", "skcl", *command, "--out=two", *settings], check=True)
     (one,), (two,) = find_runs(Path("one")), find_runs(Path("two"))

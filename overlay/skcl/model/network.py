@@ -1,7 +1,7 @@
 """The network: a backbone, a classifier, and the contrastive heads that a method asks for."""
 
 from collections.abc import Callable, Collection
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -70,6 +70,18 @@ class Network(nn.Module):
             self.prototype_head = prototypes if "prototypes" in heads else None
         if self.encoder is not None:
             self.encoder.to(memory_format=torch.channels_last)
+
+    def train(self, mode: bool = True) -> Self:
+        """A pretrained backbone keeps its batch statistics.
+
+        The heads start from features made with those. A batch's own would shift the features, and training diverges.
+        """
+        super().train(mode)
+        if self.adapter is not None and self.encoder is not None:
+            for layer in self.encoder.modules():
+                if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+                    layer.eval()
+        return self
 
     def encode(self, inputs: Tensor, bf16: bool = False) -> Tensor:
         """Images [N, 3, S, S] from 0 to 255, or cached features, to the backbone's features [N, F]."""
