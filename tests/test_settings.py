@@ -64,6 +64,11 @@ def test_the_official_recipe_follows_the_data(data, expected):
     assert (settings.logit_tau, settings.correction_topk, settings.correction_scale) == expected
 
 
+def test_the_frozen_recipes_rate_falls_with_the_number_of_images():
+    rates = [recipe_settings("frozen", None, 10, 10, images).learning_rate for images in (100, 2200, 10**6)]
+    assert rates == [0.08, 0.05, 0.01]
+
+
 def test_finding_a_variant():
     assert len([row for row in VARIANTS if "official" in row.engines]) == 8
     assert find_variant("concutmix", "official").recipe == "official"

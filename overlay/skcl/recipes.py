@@ -1,7 +1,7 @@
 """Recipes: the optimiser, the schedule, the augmentation, and which weights train. A new one is a row of `RECIPES`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +12,16 @@ ENGINES = ("official", "native")
 
 @dataclass(frozen=True)
 class Recipe:
-    """`changes` are to the default settings. `epochs` and `backbone` are used where the user names none."""
+    """`changes` are to the default settings. `epochs` and `backbone` are used where the user names none.
+
+    `by_size` gives further changes, from the number of training images.
+    """
 
     meaning: str
     changes: Mapping[str, Any]
     epochs: int | None = None
     backbone: str | None = None
+    by_size: Callable[[int], Mapping[str, Any]] = lambda images: {}
 
 
 _OWN = {
@@ -56,6 +60,8 @@ RECIPES = {
         _PRETRAINED | {"backbone_weights": "frozen", "batch_size": 128, "compile": "false"},
         epochs=20,
         backbone="facebook/dinov2-small",
+        # More images are more steps, and the adapter overfits unless each is smaller.
+        by_size=lambda images: {"learning_rate": min(0.08, max(0.01, round(110 / images, 3)))},
     ),
     "finetune": Recipe(
         "a pretrained backbone, trained briefly at a lower rate",
@@ -80,7 +86,7 @@ def nearest_script(family: str | None, imbalance: float) -> tuple[str, int]:
     return known, min(UPSTREAM_TAU[known], key=lambda ratio: abs(math.log(ratio / imbalance)))
 
 
-def recipe_settings(recipe: str, family: str | None, classes: int, imbalance: float) -> Settings:
+def recipe_settings(recipe: str, family: str | None, classes: int, imbalance: float, images: int = 1) -> Settings:
     """A recipe's settings for one data set."""
     # Upstream's K and ω are 3 and 2/255 for 10 classes, and 30 and 20/255 for 100. Others follow that line.
     fitted = {
@@ -90,4 +96,4 @@ def recipe_settings(recipe: str, family: str | None, classes: int, imbalance: fl
     }
     if family in UPSTREAM_TAU:
         fitted["logit_tau"] = UPSTREAM_TAU[family][nearest_script(family, imbalance)[1]]
-    return Settings().changed({**fitted, **RECIPES[recipe].changes})
+    return Settings().changed({**fitted, **RECIPES[recipe].changes, **RECIPES[recipe].by_size(images)})

@@ -39,8 +39,8 @@ class Choice:
 
     def standard(self, dataset: Dataset) -> Settings:
         """The variant's settings on these data, without the user's changes."""
-        classes = len(dataset.class_names)
-        return recipe_settings(self.recipe, dataset.family, classes, dataset.imbalance).changed(self.layers)
+        classes, images = len(dataset.class_names), len(dataset.train)
+        return recipe_settings(self.recipe, dataset.family, classes, dataset.imbalance, images).changed(self.layers)
 
 
 def choose(request: Request) -> Choice:
