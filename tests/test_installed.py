@@ -47,7 +47,7 @@ def test_the_wheel_holds_every_file_of_the_package(installed):
 def test_the_demo_learns_and_ends_with_the_comparison(installed):
     root, skcl = installed
     ending = skcl("demo", "--seeds", "0", "--out", "demo").partition("A: skcl@20")[2]
-    assert "Difference" in ending and "cannot tell the methods apart" in ending
+    assert "A - B" in ending and "cannot tell the methods apart" in ending
     balanced = [run.metrics()[-1]["balanced"] for run in find_runs(root / "demo")]
     assert len(balanced) == 2 and min(balanced) > 80
 

@@ -27,6 +27,7 @@ def no_report(monkeypatch):
     monkeypatch.setattr(report, "write_report", lambda *arguments, **options: None)
 
 
+@pytest.mark.long
 def test_a_nan_fails_one_run_and_running_again_does_only_what_is_missing(project, skcl, train, monkeypatch):
     study = project.study(runs=[TRAPPED_BLOCK, {"variants": "skcl", "seeds": [0, 1, 2]}])
     assert train("bcl", *TRAPPED).status == train("skcl", seeds=[0, 1, 2]).status == 0
@@ -41,7 +42,7 @@ def test_a_nan_fails_one_run_and_running_again_does_only_what_is_missing(project
     assert first.status == 1 and "1 of 4 runs failed" in first.err
     assert "seed0 on cpu, resuming after epoch 1" in first.out and first.out.count("started ") == 3
     page = Path("runs/reports/study/report.html").read_text()
-    assert "skcl" in page and "1 of 3 epochs are done" in page
+    assert "skcl" in page and "no longer finite in epoch 2 of 3" in page
     status = skcl("sweep", study, "--status").out
     assert "3 done, 0 running, 1 failed, 0 waiting; 2 epochs to train" in status
     assert re.search(r"failed .*trapped@3/seed0: The loss turned NaN or infinite in epoch 2", status)
