@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The study of docs/findings.md. Running it again trains only what is missing.
+# The study that README.md here plans. Running it again trains only what is missing.
 set -euo pipefail
 HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 USAGE="usage: bash studies/fine-grained.sh NAME=FOLDER... [-- options of skcl probe]
