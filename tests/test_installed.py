@@ -12,6 +12,8 @@ from skcl.runs.folder import find_runs
 from tests.support import ROOT
 from tests.support.images import write_classes
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
@@ -43,7 +45,6 @@ def test_the_wheel_holds_every_file_of_the_package(installed):
     assert files(installed[0] / "site/skcl") == files(ROOT / "overlay/skcl")
 
 
-@pytest.mark.long
 def test_the_demo_learns_and_ends_with_the_comparison(installed):
     root, skcl = installed
     ending = skcl("demo", "--seeds", "0", "--out", "demo").partition("A: skcl@20")[2]
@@ -59,7 +60,6 @@ def test_the_papers_report_and_the_variants(installed):
     assert "graph_weight=0.5" in skcl("variants")
 
 
-@pytest.mark.long
 def test_the_readmes_way_from_photographs_to_a_model(installed, tiny_backbone):
     root, skcl = installed
     write_classes(root / "photos", {"ant": 12, "bee": 8, "cat": 5})

@@ -25,6 +25,7 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.long
 def test_a_real_model_drafts_what_a_graph_needs(tmp_path, skcl):
     out = tmp_path / "descriptions.csv"
     outcome = skcl(

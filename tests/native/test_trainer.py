@@ -55,6 +55,7 @@ def test_a_paused_run_resumes_to_the_same_bits(small):
     assert_same_bits(*(train(small("adapt", out=out, **changes), 0, CPU) for out in ("paused", "unbroken")))
 
 
+@pytest.mark.long
 def test_a_run_killed_in_another_process_resumes_to_the_same_bits(small, small_data, tmp_path):
     data, graph = small_data
     killed = small("pf_full", out="killed", epochs=12)
@@ -67,6 +68,7 @@ def test_a_run_killed_in_another_process_resumes_to_the_same_bits(small, small_d
     assert_same_bits(train(killed, 0, CPU), train(small("pf_full", epochs=12), 0, CPU))
 
 
+@pytest.mark.long
 def test_the_checkpoint_scores_what_the_run_logged_in_a_new_process(small):
     experiment = small("skcl", epochs=8, learning_rate=0.01)
     folder, test = train(experiment, 0, CPU), experiment.dataset.test

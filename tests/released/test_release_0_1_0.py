@@ -71,6 +71,7 @@ def test_a_finished_run_is_known_and_left_as_it_is(name, skcl):
     assert (folder(name) / "checkpoint.pt").read_bytes() == before
 
 
+@pytest.mark.long
 def test_a_half_done_study_is_finished(skcl):
     assert "1 done, 0 running, 0 failed, 1 waiting; 1 epochs to train" in skcl(*STUDY.split(), "--status").out
     assert skcl(*STUDY.split()).status == 0

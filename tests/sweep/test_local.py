@@ -104,6 +104,7 @@ def test_losing_the_race_for_a_run_is_no_failure(project):
         assert attempt(job, "cpu", load_dataset).kind == "again"
 
 
+@pytest.mark.long
 def test_a_process_that_is_killed_is_a_failed_run(project, skcl, no_report):
     Path("crash").touch()
     outcome = skcl("sweep", project.study(**TRAPPED_BLOCK), "--device", "cpu")

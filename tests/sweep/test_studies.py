@@ -247,6 +247,7 @@ def test_the_manuals_example_gives_the_runs_that_it_says(project):
     assert f"That is {len(jobs('example.toml'))} runs" in manual
 
 
+@pytest.mark.long
 def test_the_script_reaches_the_official_stages_by_name(project, tmp_path):
     (checkout := tmp_path / "mon projét").symlink_to(ROOT)
 
