@@ -57,7 +57,7 @@ RECIPES = {
     ),
     "frozen": Recipe(
         "a small adapter and the heads, on a pretrained backbone's cached features",
-        _PRETRAINED | {"backbone_weights": "frozen", "batch_size": 128, "compile": "false"},
+        _PRETRAINED | {"backbone_weights": "frozen", "batch_size": 128, "clip_norm": 1, "compile": "false"},
         epochs=20,
         backbone="facebook/dinov2-small",
         # More images are more steps, and the adapter overfits unless each is smaller.

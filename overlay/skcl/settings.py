@@ -62,6 +62,7 @@ class Settings(Options):
     learning_rate: Positive = _budget(0.15, "After the warm-up")
     momentum: Share = _budget(0.9, "Of SGD")
     weight_decay: Weight = _budget(5e-4, "On every parameter")
+    clip_norm: Weight = _budget(0.0, "A longer gradient is shortened to this length; 0 leaves it alone", True)
     schedule: Literal["step", "cosine"] = _budget("step", "How the learning rate falls")
     drop_shares: tuple[Share, ...] = _budget((0.8, 0.9), "The step schedule falls at these shares of the run †")
     drop_divisor: Positive = _budget(10.0, "What each fall divides the rate by", True)

@@ -135,6 +135,15 @@ def test_every_method_works_on_features_or_says_why_not(small, tiny_backbone):
         small("lda", "classic")
 
 
+def test_a_long_gradient_is_shortened(small, tiny_backbone):
+    def length(**changes):
+        run = Run(small("bcl", backbone=tiny_backbone, **changes), 0, CPU, Mode(False, False), Team(), Listener())
+        run.train_epoch(0)
+        return torch.cat([parameter.grad.flatten() for parameter in run.network.parameters()]).norm().item()
+
+    assert length(clip_norm=0) > 2 and length() == pytest.approx(1, rel=1e-4)
+
+
 def test_a_paused_run_resumes_to_the_same_bits(small, tiny_backbone):
     unbroken, paused = (small("skcl", out=out, backbone=tiny_backbone) for out in ("runs", "paused"))
     train(paused, 0, CPU, stop_after=1)

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 from skcl.analysis.paper import paper_runs_like
 from skcl.cli.console import print_table, say
 from skcl.experiment.experiment import Experiment
-from skcl.runs.summary import summarise
+from skcl.runs.summary import LAST_EPOCHS, summarise
 
 COLUMNS = {
     "best": "best*",
@@ -44,6 +44,8 @@ def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
     else:
         say("* Top-1 at the best epoch, which selects on the test set.")
         say("† Half A at the epoch that is best on half B. The other columns are means over the last ten epochs.")
+    if 1 < config.rows <= LAST_EPOCHS:
+        say("In so short a run those means include the first epochs, and understate the final model.")
     if experiment.settings.edges != "all" and not validated:
         say("These edges were chosen with half B, so judge this variant on half A only.")
     if paper:

@@ -73,6 +73,8 @@ class Learner:
         except (TorchDynamoException, FailOnRecompileLimitHit) as error:
             raise CannotCompile(_reason(error)) from error
         self.team.average(parameter.grad for parameter in self.objective.parameters())
+        if self.settings.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self.objective.parameters(), self.settings.clip_norm)
         self.optimizer.step()
         return value
 
