@@ -87,11 +87,11 @@ class Network(nn.Module):
         """Images [N, 3, S, S] from 0 to 255, or cached features, to the backbone's features [N, F]."""
         return inputs if self.encoder is None else encode(self.encoder, self.normalisation(inputs), bf16)
 
-    def forward(self, features: Tensor, views: int = 1) -> Outputs:
+    def forward(self, features: Tensor, views: int = 1, project: bool = True) -> Outputs:
         """The backbone's `features` [V·B, F] hold view after view, so that all share their batch statistics."""
         if self.adapter is not None:
             features = self.adapter(features)
-        projections = features[:, :0] if self.projection_head is None else self.projection_head(features)
+        projections = features[:, :0] if self.projection_head is None or not project else self.projection_head(features)
         view_features = features.unflatten(0, (views, -1))
         first = view_features[0]
         by_view = projections.unflatten(0, view_features.shape[:2])

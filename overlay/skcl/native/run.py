@@ -14,6 +14,7 @@ from skcl.evaluation import balanced_accuracy
 from skcl.experiment.engine import Listener
 from skcl.experiment.experiment import Experiment
 from skcl.experiment.networks import new_method, new_network, new_task, seeded
+from skcl.methods.base import overrides
 from skcl.methods.mistakes import blaming, definition, wrong_result
 from skcl.model.network import Outputs
 from skcl.model.pixels import images_at_once
@@ -125,9 +126,9 @@ class Run:
         self.learner.objective.eval()
         inputs, side = self.inputs[role], self.method.settings.input_size or self.method.task.image_size
         at_once = inputs.chunk if self.network.encoder is None else images_at_once(side, self.device)
-        share = team.share(len(inputs.labels))
+        share, project = team.share(len(inputs.labels)), overrides(type(self.method), "scores")
         for originals in inputs.fetch(share[start : start + at_once] for start in range(0, len(share), at_once)):
-            yield self.network(self.network.encode(inputs.plain(originals)))
+            yield self.network(self.network.encode(inputs.plain(originals)), project=project)
 
     def _scores(self, outputs: Outputs) -> Tensor:
         scores = self.method.scores(outputs)
