@@ -84,7 +84,9 @@ def test_one_of_our_runs_is_a_backbone(small, shallow):
 
 
 def test_finetuning_trains_the_backbone_at_a_lower_rate_and_resumes(small, tiny_backbone):
-    unbroken, paused = (small("la", "finetune", out, backbone=tiny_backbone) for out in ("runs", "paused"))
+    unbroken, paused = (
+        small("la", "finetune", out, backbone=tiny_backbone, precision="fp32") for out in ("runs", "paused")
+    )
     train(paused, 0, CPU, stop_after=1)
     assert_same_bits(run := train(paused, 0, CPU), train(unbroken, 0, CPU))
     slow, fast = (group["lr"] for group in torch.load(run.checkpoint_file)["optimizer"]["param_groups"])

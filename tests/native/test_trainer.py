@@ -169,7 +169,7 @@ def test_edges_are_chosen_on_half_b_alone(small, shallow, monkeypatch):
 
 
 def test_a_step_that_cannot_fit_is_refused_before_a_run_is_made(small, monkeypatch):
-    experiment = small("bcl")
+    experiment = small("bcl", precision="fp32")
     monkeypatch.setattr("skcl.native.runtime.machine_memory", lambda: 2_000_000)
     with pytest.raises(UserError, match="--batch-size 2 "):
         train(experiment, 0, CPU)
