@@ -36,6 +36,7 @@ class Choice:
     early: Settings
     options: Options
     workers: int | None
+    epochs: int | None
 
     def standard(self, dataset: Dataset) -> Settings:
         """The variant's settings on these data, without the user's changes."""
@@ -71,7 +72,10 @@ def choose(request: Request) -> Choice:
         offered = f" Its own options are: {listing(own.model_fields)}." if own.model_fields else ""
         raise UserError(f"{variant.name} does not read {listing(unread)}, so that would change nothing.{offered}")
     _check_fit(variant.name, method, early)
-    return Choice(variant, recipe, method, layers, asked, early, options, workers)
+    epochs = RECIPES[recipe].epochs if request.epochs is None else request.epochs
+    if epochs is not None and epochs < 1:
+        raise UserError(f"A run needs at least one epoch; got {epochs}.")
+    return Choice(variant, recipe, method, layers, asked, early, options, workers, epochs)
 
 
 def is_read(request: Request, key: str) -> bool:

@@ -38,11 +38,8 @@ _MOST_WORKERS = 8
 def prepare(request: Request, load: Load = load_dataset) -> Experiment:
     """Check the request, and load its data, backbone and graph. A caching `load` shares data between requests."""
     choice = choose(request)
-    epochs = RECIPES[choice.recipe].epochs if request.epochs is None else request.epochs
-    if epochs is None:
+    if (epochs := choice.epochs) is None:
         raise UserError(f"The {choice.recipe} recipe has no usual length. Add --epochs N.")
-    if epochs < 1:
-        raise UserError(f"A run needs at least one epoch; got {epochs}.")
     if request.name is not None and not _NAME.fullmatch(request.name):
         raise UserError(
             f"--name '{request.name}' cannot name a folder. Use up to 120 letters, digits and _ . , + = -, "

@@ -12,7 +12,6 @@ from skcl.data.dataset import Dataset
 from skcl.data.loading import built_in_source, load_dataset
 from skcl.data.spec import check_spec
 from skcl.data.streaming import image_bytes, machine_memory
-from skcl.errors import UserError
 from skcl.experiment.backbones import choose_backbone
 from skcl.experiment.choices import Choice, choose
 from skcl.experiment.request import Request
@@ -54,9 +53,6 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
     """The images are decoded as training decodes them, so it finds them in the cache."""
     choice = choose(request)
     settings, spec = choice.early, replace(request.data, subset_seed=choice.early.subset_seed)
-    epochs = RECIPES[choice.recipe].epochs if request.epochs is None else request.epochs
-    if epochs is not None and epochs < 1:
-        raise UserError(f"A run needs at least one epoch; got {epochs}.")
     check_spec(spec)
     backbone = _untrained_backbone(request, choice)
     if backbone:
@@ -94,7 +90,7 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
         backbone=record.source,
         input_size=side,
         batch_size=batch_size,
-        epochs=epochs,
+        epochs=choice.epochs,
         features_seconds=features_seconds,
         epoch_seconds=epoch_seconds,
         memory_bytes=memory,
