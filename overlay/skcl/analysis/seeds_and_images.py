@@ -148,12 +148,17 @@ def two_way_estimate(values: np.ndarray, labels: np.ndarray, weights: np.ndarray
     return Estimate(seeds, mean, by_seed.sd, (mean - half_width, mean + half_width), p)
 
 
+def class_means(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """[S, N] to [S, c], for the c classes that occur, in the order of their labels."""
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.array([np.bincount(classes, row) for row in values]) / sizes
+
+
 def _within_classes(terms: np.ndarray, overall: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """[S, N]: each term less its class's mean, scaled so that the squares sum to the variance of the terms' sum.
 
     A class of one image has no spread of its own. It is set against `overall`, which errs on the wide side.
     """
     _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    means = np.array([np.bincount(classes, row) for row in terms]) / sizes
-    size = sizes[classes]
+    means, size = class_means(terms, labels), sizes[classes]
     return np.where(size > 1, (terms - means[:, classes]) * np.sqrt(size / np.maximum(size - 1, 1)), terms - overall)

@@ -23,6 +23,7 @@ from skcl.graph.storage import find_graph, shipped_graph
 from skcl.methods.extra_loss import load_extra_loss
 from skcl.methods.mistakes import blaming
 from skcl.model.backbones.families import Backbone
+from skcl.model.backbones.resnet32 import RESNET32
 from skcl.recipes import RECIPES
 from skcl.runs.config import load_config
 from skcl.settings import ABOUT, Settings, settings_of_kind
@@ -49,7 +50,7 @@ def prepare(request: Request, load: Load = load_dataset) -> Experiment:
     if choice.early.extra_loss:
         code["extra_loss_source"] = load_extra_loss(choice.early.extra_loss).fingerprint
 
-    spec, backbone, input_size = _data_and_backbone(request, choice)
+    spec, backbone, input_size = data_and_backbone(request, choice)
     dataset = load(_as_stored(spec, request, choice, epochs))
     standard = choice.standard(dataset).changed({"input_size": 0 if "input_size" in choice.asked else input_size})
     settings = standard.changed(choice.asked)
@@ -79,12 +80,17 @@ def prepare(request: Request, load: Load = load_dataset) -> Experiment:
     return replace(experiment, baseline=_baseline(experiment)) if settings.edges != "all" else experiment
 
 
-def _data_and_backbone(request: Request, choice: Choice) -> tuple[DataSpec, Backbone | None, int]:
-    """With the side to which images are resized in front of the backbone, or 0 if they are loaded at its size."""
+def data_and_backbone(request: Request, choice: Choice, download: bool = True) -> tuple[DataSpec, Backbone | None, int]:
+    """With the side to which images are resized in front of the backbone, or 0 if they are loaded at its size.
+
+    Without `download`, a model's name gives its architecture with random weights.
+    """
     spec, settings = replace(request.data, subset_seed=choice.early.subset_seed), choice.early
     check_spec(spec)
     source = request.backbone or RECIPES[choice.recipe].backbone
-    backbone = choose_backbone(source, settings.backbone_weights != "random", settings.input_size or spec.image_size)
+    at_hand = download or source in (None, RESNET32.name) or Path(str(source)).expanduser().exists()
+    pretrained = at_hand and settings.backbone_weights != "random"
+    backbone = choose_backbone(source, pretrained, settings.input_size or spec.image_size)
     if backbone is None:
         return spec, None, 0
     if built_in_source(spec):

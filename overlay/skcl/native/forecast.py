@@ -2,26 +2,22 @@
 
 import copy
 import time
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import torch
 from torch import nn
 
 from skcl.data.dataset import Dataset
-from skcl.data.loading import built_in_source, load_dataset
-from skcl.data.spec import check_spec
+from skcl.data.loading import load_dataset
 from skcl.data.streaming import image_bytes, machine_memory
-from skcl.experiment.backbones import choose_backbone
-from skcl.experiment.choices import Choice, choose
+from skcl.experiment.choices import choose
+from skcl.experiment.preparation import data_and_backbone
 from skcl.experiment.request import Request
 from skcl.experiment.step_cost import image_cost
-from skcl.model.backbones.families import Backbone
 from skcl.model.backbones.resnet32 import RESNET32, ResNet32
 from skcl.model.pixels import encode
 from skcl.native.modes import choose_mode
 from skcl.native.runtime import configure
-from skcl.recipes import RECIPES
 
 _CPU = torch.device("cpu")
 _PIXELS_TIMED = 4 * 224 * 224
@@ -52,14 +48,9 @@ class Forecast:
 def forecast(request: Request) -> tuple[Dataset, Forecast]:
     """The images are decoded as training decodes them, so it finds them in the cache."""
     choice = choose(request)
-    settings, spec = choice.early, replace(request.data, subset_seed=choice.early.subset_seed)
-    check_spec(spec)
-    backbone = _untrained_backbone(request, choice)
-    if backbone:
-        spec = replace(
-            spec, image_size=None if built_in_source(spec) else spec.image_size or backbone.record.input_size
-        )
-    dataset = load_dataset(spec)
+    # Random weights cost as much to run as trained ones.
+    spec, backbone, _ = data_and_backbone(request, choice, download=False)
+    settings, dataset = choice.early, load_dataset(spec)
 
     record, encoder = (backbone.record, backbone.encoder) if backbone else (RESNET32, ResNet32())
     side = record.input_size if backbone else settings.input_size or dataset.image_size
@@ -96,14 +87,6 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
         memory_bytes=memory,
         machine_bytes=machine_memory(),
     )
-
-
-def _untrained_backbone(request: Request, choice: Choice) -> Backbone | None:
-    """A model's name gives its architecture with random weights, which cost as much to run as trained ones."""
-    settings, source = choice.early, request.backbone or RECIPES[choice.recipe].backbone
-    is_local = source is None or source == RESNET32.name or Path(source).expanduser().exists()
-    pretrained = is_local and settings.backbone_weights != "random"
-    return choose_backbone(source, pretrained, settings.input_size or request.data.image_size)
 
 
 def _forward_seconds(encoder: nn.Module, side: int, bf16: bool) -> float:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skcl.analysis.probe.evidence import LOSS, PRIOR, Evidence, Trio, rarest
-from skcl.analysis.seeds_and_images import two_way_estimate
+from skcl.analysis.seeds_and_images import class_means, two_way_estimate
 from skcl.analysis.stats import ALPHA, Estimate, holm
 
 MAIN_GROUPS = ("all", "rarest")
@@ -45,7 +45,7 @@ def measure_gains(evidence: Evidence) -> dict[Trio, dict[str, Gain]]:
 
 def balanced_accuracy(evidence: Evidence, arm: str, members: np.ndarray) -> float:
     """In percent, over the classes of the mask `members`, as the mean over seeds."""
-    return float(_by_class(*_hits(evidence, arm, members)).mean())
+    return float(class_means(*_hits(evidence, arm, members)).mean())
 
 
 def _gain(evidence: Evidence, trio: Trio, members: np.ndarray) -> Gain:
@@ -54,7 +54,7 @@ def _gain(evidence: Evidence, trio: Trio, members: np.ndarray) -> Gain:
     # A graph of pure noise also suits some classes by luck. The shuffles average their luck away, while the real
     # graph keeps its own on every seed and image. So against the control, the classes count as a sample too:
     # the rarest and the others each as their own, since a true gain differs between the two.
-    over_classes = two_way_estimate(_by_class(method - control, labels), rarest(evidence.class_counts)[members])
+    over_classes = two_way_estimate(class_means(method - control, labels), rarest(evidence.class_counts)[members])
     either = two_way_estimate(method - control, labels, weights), over_classes
     wider = max(either, key=lambda one: one.ci95[1] - one.ci95[0] if one.ci95 else 0)
     return Gain(two_way_estimate(method - baseline, labels, weights), wider)
@@ -64,9 +64,3 @@ def _hits(evidence: Evidence, arm: str, members: np.ndarray) -> tuple[np.ndarray
     """[S, n], 100 where the arm is right, and the labels [n], for the test images of these classes."""
     kept = members[evidence.labels]
     return 100.0 * (evidence.predictions[arm][:, kept] == evidence.labels[kept]), evidence.labels[kept]
-
-
-def _by_class(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """[S, n] to each class's mean [S, c]."""
-    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    return np.array([np.bincount(classes, row) for row in values]) / sizes
