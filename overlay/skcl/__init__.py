@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from skcl.model.network import Outputs
     from skcl.options import Options
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BCL",
     "SKCL",
