@@ -57,7 +57,7 @@ def test_a_gain_on_the_rarest_classes_at_the_others_cost_by_hand():
 @pytest.mark.parametrize(
     ("right", "reading"),
     [
-        ({"skcl": 14, "skcl_shuffled": 14}, "may not come from what the graph means"),
+        ({"skcl": 14, "skcl_shuffled": 14}, "not shown to be more than a lucky graph would give"),
         ({"skcl_shuffled": 6}, "not shown to be better than bcl"),
         ({"skcl": 6, "skcl_shuffled": 2}, "only does less harm"),
         ({"skcl": 6, "skcl_shuffled": 6}, "a loss against bcl"),

@@ -108,7 +108,7 @@ def _reading(trio: Trio, gain: Gain) -> str:
         return ""
     return {
         (1, 1): ": not enough, once all the main comparisons are counted",
-        (1, 0): ": the gain may not come from what the graph means",
+        (1, 0): ": a gain, but not shown to be more than a lucky graph would give",
         (1, -1): ": the gain does not come from what the graph means",
         (0, 1): f": the real graph is better than a wrong one, but not shown to be better than {trio.baseline}",
         (-1, 0): f": a loss against {trio.baseline}",
