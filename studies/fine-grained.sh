@@ -20,10 +20,11 @@ for entry in "${sets[@]}"; do
   name=${entry%%=*}
   options=(--descriptions "$HERE/descriptions/$name.csv" --max-per-class 60 --imbalance 30 --image-size 168)
   case $name in
-  cifar) options=(--graph cifar100 --image-size 112) ;;
+  cifar) options=(--graph cifar100 --image-size 112 --set compile=true) ;;
   groceries) options+=(--classes leaf) ;;
   esac
   for backbone in ${BACKBONES:-resnet18 facebook/dinov2-small}; do
     skcl probe "${entry#*=}" --backbone "$backbone" --out "probe/$name" "${options[@]}" "$@"
   done
 done
+python3 "$HERE/summarise.py" probe probe/summary
