@@ -61,6 +61,8 @@ def test_the_shipped_scores_give_the_shipped_answers(file):
 def test_the_manual_shows_the_shipped_answers(summarise, quickly, tmp_path):
     shutil.copytree(SHIPPED, summary := tmp_path / "summary")
     summarise(tmp_path / "no probes", summary)
-    rows = [line for line in (summary / "tables.md").read_text(encoding="utf-8").splitlines() if line.startswith("|")]
-    page = (ROOT / "docs/findings.md").read_text(encoding="utf-8").splitlines()
-    assert rows == [line for line in page if line.startswith("|")]
+    made, shown = (
+        {block.strip() for block in page.read_text(encoding="utf-8").split("\n\n") if block.startswith("|")}
+        for page in (summary / "tables.md", ROOT / "docs/findings.md")
+    )
+    assert len(made) == 3 and made == shown
