@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from skcl.analysis.output.plot import BLUE, GREY, INK, ORANGE, plot
 from skcl.analysis.output.table import Kind, Table, as_csv, as_markdown
-from skcl.analysis.output.text import signed
+from skcl.analysis.output.text import interval, signed
 from skcl.analysis.probe.answers import JSON_FORMAT
 from skcl.analysis.probe.evidence import read_probe
 from skcl.analysis.probe.gains import MAIN_GROUPS, balanced_accuracy
@@ -93,7 +93,7 @@ def gain_table(answers: dict[str, Probe], question: str) -> Table:
 
 
 def _interval(result: dict[str, Any]) -> str:
-    bounds = " ({} to {})".format(*map(signed, result["ci95"])) if result["ci95"] else ""
+    bounds = f" ({interval(result['ci95'])})" if result["ci95"] else ""
     return signed(result["difference"]) + bounds
 
 
