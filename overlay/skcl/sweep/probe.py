@@ -95,7 +95,10 @@ def plan_probe(request: Request, seeds: Sequence[int]) -> Plan:
     except UserError as error:
         # The probe names its variants itself.
         raise UserError(str(error).replace("another --name or --out", "another --out")) from error
-    notes = ["The first runs also compute the backbone's features, which may take minutes. Those are kept."]
+    notes = [
+        "Runs also compute the backbone's features of images that are new to them, which can take hours on a CPU.",
+        "Those are kept, so the time left can be far less than shown until most images have theirs.",
+    ]
     if not has_superclasses:
         notes.insert(0, f"The graph has no superclasses, so {LOSS.method} uses fine member sets and no coarse head.")
     return replace(plan, notes=(*plan.notes, *notes))
