@@ -16,6 +16,7 @@ import torch
 import tyro
 from torch.utils.flop_counter import FlopCounterMode
 
+from skcl.cli import let_idle_threads_sleep
 from skcl.data.loading import load_dataset
 from skcl.engines import ready, train
 from skcl.errors import UserError
@@ -61,6 +62,8 @@ def cpu_seconds():
 
 
 def in_new_process(function, *arguments):
+    """With its threads set as the `skcl` command sets them."""
+    let_idle_threads_sleep()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

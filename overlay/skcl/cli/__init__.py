@@ -28,10 +28,14 @@ COMMANDS = {
 }
 
 
+def let_idle_threads_sleep() -> None:
+    """Call it before torch loads. Threads that spin while they wait make a step many times slower on shared cores."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """A user's mistake gives one message and exit status 2; a run that fails gives status 1."""
-    # Before torch loads. Threads that spin while they wait make a step many times slower on cores that are shared.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    let_idle_threads_sleep()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
