@@ -24,11 +24,15 @@ def run(
         epochs: The length of each run.
         device: The first GPU, if there is one.
     """
+    import torch
+
     from skcl.cli.training import train_seeds
     from skcl.engines import ready
 
     options = RunOptions(seeds=seeds, data="digits-lt", out=out, device=device)
     groups = []
+    # Steps this small gain little from threads, and in bf16 they crawl where threads share a core.
+    torch.set_num_threads(1)
     for variant in ("bcl", "skcl"):
         experiment = ready(options.request("native", variant, epochs, "demo"))
         train_seeds(experiment, options)
