@@ -3,14 +3,13 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from skcl.cli import main
+from skcl.cli import let_idle_threads_sleep, main
 from skcl.data.spec import DataSpec
 from skcl.experiment.request import Request
 from tests.support import UPSTREAM
 from tests.support.images import write_folder, write_graph
 
-# Threads that spin while they wait make small models many times slower on a machine that is busy.
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+let_idle_threads_sleep()
 
 
 def pytest_addoption(parser):
