@@ -31,7 +31,7 @@ def run(
 
     options = RunOptions(seeds=seeds, data="digits-lt", out=out, device=device)
     groups = []
-    # Steps this small gain little from threads, and in bf16 they crawl where threads share a core.
+    # Steps this small are faster on one thread than on several.
     torch.set_num_threads(1)
     for variant in ("bcl", "skcl"):
         experiment = ready(options.request("native", variant, epochs, "demo"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from skcl.experiment.threads import threads_apart
 from skcl.model.backbones.families import family
 from skcl.model.backbones.record import BackboneRecord
 from skcl.model.pixels import encode
@@ -41,7 +42,7 @@ def image_cost(backbone: BackboneRecord, side: int, most_images: int, bf16: bool
         for _ in range(tries):
             kept.clear()
             began = time.perf_counter()
-            with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor), threads_apart(bf16):
                 encode(encoder, images, bf16).sum().backward()
             timings.append(time.perf_counter() - began)
     return ImageCost(min(timings) / len(images), sum(kept.values()) / len(images))

@@ -8,6 +8,7 @@ from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
 from torch._dynamo.utils import counters
 
 from skcl.errors import UserError
+from skcl.experiment.threads import threads_apart
 from skcl.methods.base import Batch, Method
 from skcl.methods.extra_loss import load_extra_loss
 from skcl.methods.mistakes import definition, wrong_result
@@ -69,7 +70,8 @@ class Learner:
                 loss = loss + self.settings.extra_weight * self.extra_loss(embeddings, prototypes, logits, mixed.labels)
             # A copy, because the next replay of a CUDA graph overwrites its outputs.
             value = loss.detach().clone().reshape(())
-            loss.backward()
+            with threads_apart(self.mode.bf16 and self.device.type == "cpu"):
+                loss.backward()
         except (TorchDynamoException, FailOnRecompileLimitHit) as error:
             raise CannotCompile(_reason(error)) from error
         self.team.average(parameter.grad for parameter in self.objective.parameters())
