@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -22,7 +23,8 @@ def threads():
 
 def narrowed(cores):
     """The cores of each thread that may not use all of `cores`, by the system's account."""
-    return [own for task in os.listdir("/proc/self/task") if (own := os.sched_getaffinity(int(task))) != cores]
+    tasks = [int(task.name) for task in Path("/proc/self/task").iterdir()]
+    return [own for own in map(os.sched_getaffinity, tasks) if own != cores]
 
 
 @pytest.mark.parametrize(("count", "precision", "parts"), [(2, "bf16", 2), (2, "fp32", 0), (3, "bf16", 0)])
@@ -56,6 +58,7 @@ def test_an_error_gives_the_cores_back(threads):
 def test_a_thread_that_the_user_bound_is_left_alone(threads):
     threads(2)
     cores = os.sched_getaffinity(0)
+    # The second thread starts here, with all the cores.
     with threads_apart():
         pass
     os.sched_setaffinity(0, {max(cores)})
