@@ -1,14 +1,25 @@
 """The runs that ship in results/."""
 
+import csv
+import json
+import os
+
 import numpy as np
 import pytest
+import torch
+from PIL import Image
 
+from skcl.data.loading import load_dataset
+from skcl.data.spec import DataSpec
 from skcl.evaluation import score
-from skcl.runs.folder import find_runs
+from skcl.experiment.trained import load
+from skcl.runs.folder import RunFolder, find_runs
 from skcl.runs.summary import summarise
 from tests.support import ROOT
 
 RUNS = find_runs(ROOT / "results")
+MAIN = RunFolder(ROOT / "results/cifar100-lt/native-official/skcl_full05@300/seed0")
+IMAGES = os.environ.get("SKCL_TEST_IMAGES")
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: str(run.path.relative_to(ROOT / "results")))
@@ -24,4 +35,32 @@ def test_the_manual_gives_their_figures():
     assert RUNS
     for variant in {run.path.parent for run in RUNS}:
         balanced = np.mean([summarise(run.metrics()).scores["balanced"] for run in find_runs(variant)])
-        assert f"| {balanced:.1f}" in page, variant
+        assert f"| {balanced:.1f} " in page or f"| {balanced:.2f} " in page, variant
+
+
+def test_the_main_run_classifies_an_image_with_its_last_weights(skcl, tmp_path):
+    Image.new("RGB", (40, 32), "orange").save(image := tmp_path / "orange.png")
+    outcome = skcl("predict", MAIN.path, image, "--device", "cpu")
+    assert (outcome.status, outcome.err) == (0, "")
+    (row,) = csv.DictReader(outcome.out.splitlines())
+    assert row["prediction"] in MAIN.config().data.class_names
+    assert MAIN.weights_file.stat().st_size < 5e6
+
+
+def test_the_manual_gives_the_main_runs_redundancy(skcl):
+    found = json.loads(skcl("redundancy", MAIN.path, "--json").out)
+    assert f"| {found['overlap']:.1f}% " in (ROOT / "docs/results.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.skipif(not IMAGES, reason="needs SKCL_TEST_IMAGES, a folder with CIFAR-100's test images")
+def test_the_main_runs_weights_give_its_scores():
+    dataset, model, last = load_dataset(DataSpec(IMAGES)), load(MAIN.path), MAIN.metrics()[-1]
+    test = dataset.test
+    with torch.inference_mode():
+        parts = torch.tensor(test.images).permute(0, 3, 1, 2).split(250)
+        predictions = torch.cat([model(part.float()).argmax(dim=1) for part in parts]).numpy()
+    # Another copy of the images may order its classes otherwise.
+    labels = np.array([model.class_names.index(name) for name in dataset.class_names])[test.labels]
+    found = score(labels, predictions, dataset.in_half_b, np.array(model.config.data.class_counts))
+    # Another CPU's rounding may turn a near tie.
+    assert found == pytest.approx({key: last[key] for key in found}, abs=0.1)
