@@ -12,10 +12,6 @@ import torch
 import tyro
 
 from skcl.data.spec import DataSpec
-from skcl.experiment.engine import Listener
-from skcl.experiment.preparation import prepare
-from skcl.experiment.request import Request
-from skcl.experiment.run_folders import opened
 from skcl.native.batches import epoch_batches
 from skcl.native.modes import Mode
 from skcl.native.run import Run
@@ -23,6 +19,10 @@ from skcl.native.team import Team
 from skcl.official.arguments import overrides, script_name
 from skcl.official.cpu import redirect_cuda_to_cpu
 from skcl.official.launcher import project_dir
+from skcl.plan.engine import Listener
+from skcl.plan.preparation import prepare
+from skcl.plan.request import Request
+from skcl.plan.run_folders import opened
 
 CPU = torch.device("cpu")
 

@@ -12,9 +12,9 @@ from timing import in_new_process, print_comparison, run_main, time_run
 from skcl.data.spec import DataSpec
 from skcl.engines import ready
 from skcl.errors import UserError
-from skcl.experiment.devices import choose_device
-from skcl.experiment.request import Request
 from skcl.options import split_assignments
+from skcl.plan.devices import choose_device
+from skcl.plan.request import Request
 from skcl.settings import ABOUT
 
 

@@ -16,12 +16,12 @@ from tyro.conf import OmitArgPrefixes
 from skcl.cli.data_options import DataOptions
 from skcl.data.loading import load_dataset
 from skcl.engines import ready, train
-from skcl.experiment.devices import choose_device, describe_device
-from skcl.experiment.engine import Listener
-from skcl.experiment.request import Request
 from skcl.model.pixels import images_at_once
 from skcl.native.feature_cache import FeatureCache
 from skcl.native.runtime import configure
+from skcl.plan.devices import choose_device, describe_device
+from skcl.plan.engine import Listener
+from skcl.plan.request import Request
 
 
 def seconds(work, clock=time.perf_counter):

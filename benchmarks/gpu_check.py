@@ -14,16 +14,16 @@ from unittest import mock
 from gpu_steps import Failed, parity, replayed_steps, require
 from timing import in_new_process, print_comparison, run_main, time_run
 
-from skcl.analysis.paper import paper_runs_like
 from skcl.cli.results import print_results
 from skcl.data.loading import BENCHMARKS
 from skcl.data.spec import DataSpec
 from skcl.engines import engine, epochs_to_train, ready
 from skcl.errors import UserError
-from skcl.experiment.devices import choose_device
-from skcl.experiment.request import Request
 from skcl.native.modes import choose_mode
 from skcl.options import split_assignments
+from skcl.paper.results import paper_runs_like
+from skcl.plan.devices import choose_device
+from skcl.plan.request import Request
 from skcl.runs.folder import find_runs
 from skcl.runs.summary import summarise
 from skcl.settings import ABOUT, settings_of_kind

@@ -8,12 +8,12 @@ from precision import step
 from torch._dynamo.utils import counters
 
 from skcl.engines import ready
-from skcl.experiment.engine import Listener
 from skcl.native.batches import epoch_batches
 from skcl.native.modes import choose_mode
 from skcl.native.run import Run
 from skcl.native.runtime import configure
 from skcl.native.team import Team
+from skcl.plan.engine import Listener
 from tests.support.parity import CASES, FIXTURES, digest, native_step, upstream_steps
 
 # Upstream builds its class priors in fp32 on a GPU, whatever the default type.

@@ -12,14 +12,14 @@ import torch
 import tyro
 
 from skcl.data.spec import DataSpec
-from skcl.experiment.engine import Listener
-from skcl.experiment.preparation import prepare
-from skcl.experiment.request import Request
 from skcl.model.batch_norm import BatchNorm
 from skcl.native.batches import epoch_batches
 from skcl.native.modes import Mode
 from skcl.native.run import Run
 from skcl.native.team import Team
+from skcl.plan.engine import Listener
+from skcl.plan.preparation import prepare
+from skcl.plan.request import Request
 
 CPU = torch.device("cpu")
 LAYOUTS = ("plain", "torch's channels-last", "ours")

@@ -16,8 +16,8 @@ from skcl.data.loading import load_dataset
 from skcl.data.spec import DataSpec
 from skcl.data.streaming import image_bytes
 from skcl.errors import UserError
-from skcl.experiment.devices import choose_device, describe_device
-from skcl.experiment.request import Request
+from skcl.plan.devices import choose_device, describe_device
+from skcl.plan.request import Request
 
 CLASSES, BATCH_SIZE, SIDE, FACTOR = 8, 64, 128, 10
 # timm's smallest ResNet, so that reading the images is a large share of the time.

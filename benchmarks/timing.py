@@ -20,9 +20,9 @@ from skcl.cli import let_idle_threads_sleep
 from skcl.data.loading import load_dataset
 from skcl.engines import ready, train
 from skcl.errors import UserError
-from skcl.experiment.devices import describe_device
-from skcl.experiment.engine import Listener
 from skcl.model.backbones.resnet32 import ResNet32
+from skcl.plan.devices import describe_device
+from skcl.plan.engine import Listener
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from skcl.analysis.output.plot import BLUE, GREY, INK, ORANGE, plot
-from skcl.analysis.output.table import Kind, Table, as_csv, as_markdown
-from skcl.analysis.output.text import interval, signed
-from skcl.analysis.probe.answers import JSON_FORMAT
-from skcl.analysis.probe.evidence import read_probe
-from skcl.analysis.probe.gains import MAIN_GROUPS, balanced_accuracy
-from skcl.analysis.report.figure_layout import legend, line_mark, mark
+from skcl.output.plot import BLUE, GREY, INK, ORANGE, plot
+from skcl.output.table import Kind, Table, as_csv, as_markdown
+from skcl.output.text import interval, signed
+from skcl.paper.probe.answers import JSON_FORMAT
+from skcl.paper.probe.evidence import read_probe
+from skcl.paper.probe.gains import MAIN_GROUPS, balanced_accuracy
+from skcl.report.figure_layout import legend, line_mark, mark
 from skcl.runs.folder import RunFolder, find_runs
 
 Probe = dict[str, Any]

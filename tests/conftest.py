@@ -5,11 +5,12 @@ import pytest
 
 from skcl.cli import let_idle_threads_sleep, main
 from skcl.data.spec import DataSpec
-from skcl.experiment.request import Request
+from skcl.plan.request import Request
 from tests.support import UPSTREAM
 from tests.support.images import write_folder, write_graph
 
 let_idle_threads_sleep()
+pytest_plugins = ["tests.support.comparing"]
 
 
 def pytest_addoption(parser):
@@ -65,7 +66,7 @@ def small_data(tmp_path_factory):
 @pytest.fixture
 def small(small_data, tmp_path):
     """Prepare a variant on 20 images of 8×8, at batch 8."""
-    from skcl.experiment.preparation import prepare
+    from skcl.plan.preparation import prepare
 
     data, graph = small_data
     request = Request("native", "", 3, data=DataSpec(str(data), image_size=8), graph=str(graph))

@@ -11,10 +11,10 @@ from PIL import Image
 
 from skcl.data.loading import load_dataset
 from skcl.data.spec import DataSpec
-from skcl.evaluation import score
-from skcl.experiment.trained import load
+from skcl.inference.trained import load
 from skcl.runs.folder import RunFolder, find_runs
 from skcl.runs.summary import summarise
+from skcl.scoring.metrics import score
 from tests.support import ROOT
 
 RUNS = find_runs(ROOT / "results")

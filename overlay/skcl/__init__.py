@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skcl.errors import UserError
-    from skcl.experiment.trained import load
+    from skcl.inference.trained import load
     from skcl.losses.balanced_contrastive import balanced_contrastive_loss
     from skcl.losses.graph_prototype import graph_prototype_loss
     from skcl.methods.base import Batch, Method, Task
@@ -49,7 +49,7 @@ _HOMES = {
     "UserError": "skcl.errors",
     "balanced_contrastive_loss": "skcl.losses.balanced_contrastive",
     "graph_prototype_loss": "skcl.losses.graph_prototype",
-    "load": "skcl.experiment.trained",
+    "load": "skcl.inference.trained",
 }
 
 

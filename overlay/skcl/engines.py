@@ -8,11 +8,11 @@ import torch
 
 from skcl.data.loading import load_dataset
 from skcl.errors import UserError, unknown
-from skcl.experiment.engine import Engine, Listener
-from skcl.experiment.experiment import Experiment
-from skcl.experiment.preparation import Load, prepare
-from skcl.experiment.request import Request
-from skcl.experiment.run_folders import check_folder, is_complete, stored_epochs
+from skcl.plan.engine import Engine, Listener
+from skcl.plan.experiment import Experiment
+from skcl.plan.preparation import Load, prepare
+from skcl.plan.request import Request
+from skcl.plan.run_folders import check_folder, is_complete, stored_epochs
 from skcl.runs.folder import RunFolder
 
 _MODULES = {"official": "skcl.official.launcher", "native": "skcl.native.trainer"}

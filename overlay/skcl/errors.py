@@ -7,6 +7,11 @@ from difflib import get_close_matches
 class UserError(Exception):
     """A mistake that the user can mend. The message names the cause and the remedy. Exit status 2."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        # The Python API rewords the message, so that it names arguments and not flags.
+        self.for_command_line = message
+
 
 class RunFailed(Exception):
     """A run that started and could not go on. Its last checkpoint is intact. Exit status 1."""

@@ -10,8 +10,9 @@ from torchvision.datasets import CIFAR10
 
 from skcl.data.dataset import DataSpec
 from skcl.data.loading import load_dataset
-from skcl.data.longtail import class_groups, long_tail_counts
+from skcl.data.longtail import long_tail_counts
 from skcl.errors import UserError
+from skcl.scoring.shots import class_groups
 from tests.support.cifar import write_as_folder, write_batches
 
 

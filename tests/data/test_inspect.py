@@ -4,9 +4,9 @@ import shutil
 import pytest
 from PIL import Image
 
-from skcl.experiment.preparation import prepare
-from skcl.experiment.request import Request
-from skcl.experiment.step_cost import ImageCost
+from skcl.plan.preparation import prepare
+from skcl.plan.request import Request
+from skcl.plan.step_cost import ImageCost
 from tests.support.images import load, write_images
 
 
@@ -104,7 +104,7 @@ def test_a_cut_is_the_one_that_training_draws(root, skcl, known_cost, recipe):
 
 @pytest.mark.parametrize("most_named", [100, 2])
 def test_the_plot_keeps_names_as_text_and_never_becomes_a_class(root, skcl, known_cost, monkeypatch, most_named):
-    monkeypatch.setattr("skcl.analysis.class_counts._MOST_NAMED", most_named)
+    monkeypatch.setattr("skcl.report.class_counts._MOST_NAMED", most_named)
     for _ in range(2):
         assert len(inspected(skcl, root, "--out", root / "train/plot")["classes"]) == 3
     with Image.open(root / "train/plot/class_counts.png") as image:

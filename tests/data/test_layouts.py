@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from skcl.analysis.output.folder import write_outputs
 from skcl.data.tree import image_files
 from skcl.errors import UserError
+from skcl.output.folder import write_outputs
 from tests.support.images import contents, load, said, write_images
 
 PETS = ("train/cat/*3.png", "train/dog/*2.png", "test/cat/*1.png", "test/dog/*1.png")

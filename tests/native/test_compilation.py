@@ -11,7 +11,6 @@ from torch._functorch.compilers import nop
 from torch._inductor.exc import InductorError
 
 from skcl.engines import train
-from skcl.experiment.engine import Listener
 from skcl.methods.lookup import built_in
 from skcl.methods.variants import PAPER_METHODS, VARIANTS
 from skcl.native.batches import epoch_batches
@@ -19,6 +18,7 @@ from skcl.native.modes import Mode
 from skcl.native.run import Run
 from skcl.native.step import compiled_forward
 from skcl.native.team import Team
+from skcl.plan.engine import Listener
 from tests.support.training import CPU, assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("shallow")

@@ -10,13 +10,13 @@ from torch.nn.functional import normalize
 from skcl.data.dataset import Split
 from skcl.engines import train
 from skcl.errors import UserError
-from skcl.experiment.engine import Listener
 from skcl.methods.variants import VARIANTS
 from skcl.native import feature_cache
 from skcl.native.feature_cache import FeatureCache
 from skcl.native.modes import Mode
 from skcl.native.run import Run
 from skcl.native.team import Team
+from skcl.plan.engine import Listener
 from tests.support import ROOT
 from tests.support.backbones import timm_folder
 from tests.support.training import CPU, assert_same_bits

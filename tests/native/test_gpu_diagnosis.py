@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from skcl.errors import UserError
-from skcl.experiment.devices import choose_device, unused_gpu
+from skcl.plan.devices import choose_device, unused_gpu
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 12020). Please update your GPU driver."

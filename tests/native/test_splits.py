@@ -7,8 +7,8 @@ import pytest
 
 from skcl.data.spec import DataSpec
 from skcl.engines import train
-from skcl.experiment.preparation import prepare
-from skcl.experiment.request import Request
+from skcl.plan.preparation import prepare
+from skcl.plan.request import Request
 from skcl.runs.summary import summarise
 from tests.support.images import COUNTS, write_classes, write_folder
 from tests.support.training import CPU, assert_same_bits, stored

@@ -11,7 +11,7 @@ import torch
 from skcl import load
 from skcl.engines import train
 from skcl.errors import RunFailed, UserError
-from skcl.experiment.networks import new_network, new_task
+from skcl.inference.networks import new_network, new_task
 from skcl.methods.edges import kept_edges
 from skcl.methods.variants import PAPER_METHODS, VARIANTS
 from skcl.model.backbones.resnet32 import RESNET32

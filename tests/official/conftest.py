@@ -7,7 +7,7 @@ import torch
 
 from skcl.data.spec import DataSpec
 from skcl.engines import ready, train
-from skcl.experiment.request import Request
+from skcl.plan.request import Request
 from tests.support import ROOT
 from tests.support.images import write_folder, write_graph
 

@@ -5,8 +5,8 @@ import pytest
 
 from skcl.cli.results import print_results
 from skcl.data.record import DataRecord
-from skcl.experiment.preparation import prepare
 from skcl.official.arguments import overrides, script_name
+from skcl.plan.preparation import prepare
 from skcl.recipes import UPSTREAM_TAU, recipe_settings
 from tests.support import UPSTREAM
 

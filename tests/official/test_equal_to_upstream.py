@@ -9,9 +9,9 @@ import torch
 
 from skcl.data.spec import DataSpec
 from skcl.engines import ready, train
-from skcl.experiment.request import Request
 from skcl.patchset.git import git
 from skcl.patchset.series import read_series
+from skcl.plan.request import Request
 from tests.support import ROOT, UPSTREAM
 from tests.support.cifar import write_as_folder, write_batches
 

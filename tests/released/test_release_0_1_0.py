@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from skcl.data.spec import DataSpec
-from skcl.experiment.preparation import prepare
-from skcl.experiment.request import Request
+from skcl.plan.preparation import prepare
+from skcl.plan.request import Request
 from tests.released.cases import ANSWERS, ARCHIVE, FINISHED, PAUSED, STUDY, folder, state, training
 
 with tarfile.open(ARCHIVE) as archive:

@@ -9,14 +9,14 @@ from pathlib import Path
 import torch
 
 from skcl.data.spec import DataSpec
-from skcl.experiment.engine import Listener
-from skcl.experiment.preparation import prepare
-from skcl.experiment.request import Request
-from skcl.experiment.trained import load
 from skcl.graph.storage import load_graph
+from skcl.inference.trained import load
 from skcl.native.modes import Mode
 from skcl.native.run import Run
 from skcl.native.team import Team
+from skcl.plan.engine import Listener
+from skcl.plan.preparation import prepare
+from skcl.plan.request import Request
 from skcl.runs.checkpoint import load_checkpoint
 from skcl.runs.folder import RunFolder
 

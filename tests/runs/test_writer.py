@@ -9,14 +9,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from skcl.data.spec import DataSpec
 from skcl.errors import RunFailed, UserError
-from skcl.evaluation import METRICS, Metric
-from skcl.experiment.preparation import prepare
-from skcl.experiment.request import Request
-from skcl.experiment.run_folders import is_complete, opened
+from skcl.plan.preparation import prepare
+from skcl.plan.request import Request
+from skcl.plan.run_folders import is_complete, opened
 from skcl.runs.config import load_config
 from skcl.runs.folder import find_runs
 from skcl.runs.summary import summarise
 from skcl.runs.writer import RunWriter
+from skcl.scoring.metrics import METRICS, Metric
 from tests.support.images import write_folder
 from tests.support.tripwire import Tripwire
 

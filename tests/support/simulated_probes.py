@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from skcl.analysis.probe.evidence import LOSS, PRIOR, Evidence
-from skcl.analysis.probe.gains import measure_gains
-from skcl.analysis.probe.knowledge import measure_knowledge
 from skcl.graph.descriptions import Descriptions, Node
 from skcl.graph.language import Graph
 from skcl.methods.base import Task, class_count_tensor
 from skcl.methods.graph_prior import GraphPrior, centred, posterior_means
 from skcl.methods.lda import LDA
 from skcl.model.network import Outputs
+from skcl.paper.probe.evidence import LOSS, PRIOR, Evidence
+from skcl.paper.probe.gains import measure_gains
+from skcl.paper.probe.knowledge import measure_knowledge
 from skcl.settings import Settings
 
 

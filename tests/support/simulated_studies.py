@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from skcl.analysis.seeds_and_images import accuracy_gain
+from skcl.scoring.images import accuracy_gain
 
 
 @dataclass(frozen=True)

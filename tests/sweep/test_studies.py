@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from skcl.analysis.paper import PAPER_TABLE
 from skcl.data import loading
 from skcl.data.cifar import CIFAR
 from skcl.data.dataset import DataSpec, Images, Split
 from skcl.data.outline import outline
-from skcl.experiment.preparation import prepare
+from skcl.paper.results import PAPER_TABLE
+from skcl.plan.preparation import prepare
 from skcl.settings import settings_of_kind
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import plan_study

@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except (UserError, RunFailed, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error.for_command_line if isinstance(error, UserError) else error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, RunFailed) else 2)
     except KeyboardInterrupt:
         print("\nStopped. Run the same command again to go on.", file=sys.stderr)

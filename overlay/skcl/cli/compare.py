@@ -7,20 +7,20 @@ from typing import Annotated, Any
 
 from tyro.conf import FlagCreatePairsOff, arg
 
-from skcl.analysis.budget import changed_settings, equal_budget
-from skcl.analysis.caveats import caveats
-from skcl.analysis.comparison import Comparison, compare
-from skcl.analysis.loading import load_results
-from skcl.analysis.lookup import OPTIONS, find_pair
-from skcl.analysis.output.text import counted, printable
-from skcl.analysis.results import METRICS, PAPER, RUN_FOLDERS, Arm, context_titles, find_metric
-from skcl.analysis.run_folders import read_predictions
-from skcl.analysis.score_table import Unit
-from skcl.analysis.stats import Estimate, seeds_needed
-from skcl.analysis.verdict import rules_out, verdict
 from skcl.cli.console import print_table, say
 from skcl.cli.table_options import ColumnOption, table_options
+from skcl.comparison.budget import changed_settings, equal_budget
+from skcl.comparison.caveats import caveats
+from skcl.comparison.difference import Comparison, compare
+from skcl.comparison.loading import load_results
+from skcl.comparison.lookup import OPTIONS, find_pair
+from skcl.comparison.results import METRICS, PAPER, RUN_FOLDERS, Arm, context_titles, find_metric
+from skcl.comparison.run_folders import read_predictions
+from skcl.comparison.score_table import Unit
+from skcl.comparison.verdict import rules_out, verdict
 from skcl.errors import UserError, listing
+from skcl.output.text import counted, printable
+from skcl.scoring.seeds import Estimate, seeds_needed
 
 JSON_FORMAT = 1
 _CLASSES_PRINTED = 4

@@ -7,7 +7,6 @@ from typing import Annotated
 
 from tyro.conf import FlagCreatePairsOff, arg
 
-from skcl.analysis.output.text import printable
 from skcl.cli.console import say
 from skcl.cli.data_options import ClassOptions
 from skcl.data.class_names import is_code
@@ -15,6 +14,7 @@ from skcl.data.layout import find_layout
 from skcl.describe.descriptions_file import is_untouched_draft, open_sheet, record_draft, save_sheet
 from skcl.describe.drafting import DEFAULT_MODEL, DEFAULT_PROMPT, load_drafter, prompt_for
 from skcl.errors import listing
+from skcl.output.text import printable
 
 
 def run(

@@ -24,7 +24,7 @@ def run(
     """
     folder, out = find_one_run(run.expanduser()), out.expanduser()
 
-    from skcl.experiment.export import export_run
+    from skcl.inference.export import export_run
 
     model = export_run(folder, out, method)
     if model.epoch < model.config.rows:

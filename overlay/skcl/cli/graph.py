@@ -5,14 +5,14 @@ from typing import Annotated
 
 import tyro
 
-from skcl.analysis.nearest_classes import WEAK_LINK, Link, lonely_classes, strongest_links
-from skcl.analysis.output.text import printable
 from skcl.cli.console import print_table, say
 from skcl.errors import UserError, listing
 from skcl.graph.descriptions import read_descriptions, unused_columns
 from skcl.graph.embedding import MINILM
 from skcl.graph.language import Graph, build_graph
+from skcl.graph.nearest_classes import WEAK_LINK, Link, lonely_classes, strongest_links
 from skcl.graph.storage import find_graph, load_graph, save_graph, shipped_graphs
+from skcl.output.text import printable
 
 _STRONGEST = 10
 _LONELIEST = 100

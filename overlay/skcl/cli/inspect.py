@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from tyro.conf import FlagCreatePairsOff, arg
 
-from skcl.analysis.class_counts import ClassCount, count_classes, count_figure
-from skcl.analysis.output.folder import write_outputs
-from skcl.analysis.output.plot import plot_files
-from skcl.analysis.output.text import counted, printable
 from skcl.cli.console import console, duration, print_table, say
 from skcl.cli.data_options import DataOptions
 from skcl.data.dataset import Dataset
-from skcl.data.longtail import FEW_BELOW, MANY_ABOVE
-from skcl.experiment.request import Request
+from skcl.output.folder import write_outputs
+from skcl.output.plot import plot_files
+from skcl.output.text import counted, printable
+from skcl.plan.request import Request
+from skcl.report.class_counts import ClassCount, count_classes, count_figure
+from skcl.scoring.shots import FEW_BELOW, MANY_ABOVE
 
 if TYPE_CHECKING:
     from skcl.native.forecast import Forecast

@@ -12,7 +12,7 @@ from skcl.data.spec import option
 from skcl.settings import ABOUT
 
 if TYPE_CHECKING:
-    from skcl.experiment.experiment import Experiment
+    from skcl.plan.experiment import Experiment
 
 
 def run(

@@ -7,8 +7,8 @@ from typing import Annotated
 from tyro.conf import UseAppendAction, arg
 
 from skcl.cli.data_options import DataOptions
-from skcl.experiment.request import Request
 from skcl.options import split_assignments
+from skcl.plan.request import Request
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from tyro.conf import arg
 
-from skcl.analysis.output.text import for_spreadsheet
 from skcl.data.tree import SUFFIXES, describe_strays, image_files
 from skcl.errors import UserError, listing
+from skcl.output.text import for_spreadsheet
 from skcl.runs.folder import find_one_run
 
 
@@ -43,9 +43,9 @@ def run(
     if strays:
         print(describe_strays(strays), file=sys.stderr)
 
-    from skcl.experiment.devices import choose_device
-    from skcl.experiment.prediction import predict_files
-    from skcl.experiment.trained import load
+    from skcl.inference.prediction import predict_files
+    from skcl.inference.trained import load
+    from skcl.plan.devices import choose_device
 
     model = load(folder.path, method)
     if model.epoch < (epochs := model.config.rows):

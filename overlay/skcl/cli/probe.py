@@ -10,17 +10,17 @@ from typing import Annotated
 
 from tyro.conf import FlagCreatePairsOff, UseAppendAction, arg
 
-from skcl.analysis.output.table import as_text
-from skcl.analysis.output.text import printable
-from skcl.analysis.probe.answers import Answers, as_json
-from skcl.analysis.probe.page import accuracy_table
 from skcl.cli.console import say
 from skcl.cli.data_options import DataOptions
 from skcl.cli.sweep_views import see_through
 from skcl.errors import RunFailed, UserError
-from skcl.experiment.request import Request
 from skcl.graph.embedding import MINILM
 from skcl.options import split_assignments
+from skcl.output.table import as_text
+from skcl.output.text import printable
+from skcl.paper.probe.answers import Answers, as_json
+from skcl.paper.probe.page import accuracy_table
+from skcl.plan.request import Request
 from skcl.sweep.local import LocalExecutor, choose_slots
 from skcl.sweep.probe import SEEDS, check_probe, graph_from_descriptions, plan_probe, report_probe
 

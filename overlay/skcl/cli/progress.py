@@ -8,7 +8,7 @@ from typing import Self
 from rich.progress import BarColumn, Progress, TextColumn
 
 from skcl.cli.console import console, duration, say
-from skcl.experiment.engine import Listener
+from skcl.plan.engine import Listener
 from skcl.runs.folder import Metrics
 
 SECONDS_BETWEEN_LINES = 60

@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 from tyro.conf import FlagCreatePairsOff, arg
 
-from skcl.analysis.output.folder import write_outputs
-from skcl.analysis.output.plot import plot_files
-from skcl.analysis.output.table import table_files
-from skcl.analysis.output.text import printable
-from skcl.analysis.redundancy import views
-from skcl.analysis.redundancy.inputs import Evidence, from_predictions, from_run
-from skcl.analysis.redundancy.measure import Overlap, Redundancy, measure
-from skcl.analysis.redundancy.verdict import verdict
 from skcl.cli.console import print_table, say
-from skcl.data.longtail import GROUPS, class_groups
 from skcl.errors import UserError
+from skcl.output.folder import write_outputs
+from skcl.output.plot import plot_files
+from skcl.output.table import table_files
+from skcl.output.text import printable
+from skcl.paper.redundancy import views
+from skcl.paper.redundancy.inputs import Evidence, from_predictions, from_run
+from skcl.paper.redundancy.measure import Overlap, Redundancy, measure
+from skcl.paper.redundancy.verdict import verdict
+from skcl.scoring.shots import GROUPS, class_groups
 
 JSON_FORMAT = 1
 _EDGES_PRINTED = 15

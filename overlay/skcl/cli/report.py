@@ -5,10 +5,10 @@ from typing import Annotated
 
 from tyro.conf import FlagCreatePairsOff, arg
 
-from skcl.analysis.report import write_report
-from skcl.analysis.score_table import Unit
 from skcl.cli.console import say
 from skcl.cli.table_options import ColumnOption, table_options
+from skcl.comparison.score_table import Unit
+from skcl.report import write_report
 
 
 def run(

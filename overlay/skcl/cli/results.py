@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-from skcl.analysis.paper import paper_runs_like
 from skcl.cli.console import print_table, say
-from skcl.experiment.experiment import Experiment
+from skcl.paper.results import paper_runs_like
+from skcl.runs.folder import RunFolder
 from skcl.runs.summary import LAST_EPOCHS, summarise
 
 COLUMNS = {
@@ -22,23 +22,24 @@ COLUMNS = {
 Figures = dict[str, float | None]
 
 
-def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
-    summaries = {seed: summarise(experiment.folder(seed).metrics()) for seed in seeds}
+def print_results(runs: Sequence[RunFolder]) -> None:
+    """`runs` are the seeds of one experiment."""
+    summaries = {run.config().seed: summarise(run.metrics()) for run in runs}
     rows = [
         [f"seed {seed}", str(summary.epochs_done), str(summary.best_epoch), *_cells(summary.scores)]
         for seed, summary in summaries.items()
     ]
     lengths = {summary.epochs_done for summary in summaries.values()}
-    if len(seeds) > 1 and len(lengths) == 1:
+    if len(runs) > 1 and len(lengths) == 1:
         rows += _mean_rows("mean", min(lengths), [summary.scores for summary in summaries.values()])
-    config = experiment.config(seeds[0])
+    config = runs[0].config()
     paper = paper_runs_like(config)
     if paper:
-        rows += _mean_rows("paper", experiment.epochs, paper)
+        rows += _mean_rows("paper", config.epochs, paper)
 
-    say(f"\n{experiment.name}@{experiment.epochs} on {experiment.dataset.name}, accuracy in percent")
+    say(f"\n{config.name}@{config.epochs} on {config.data.name}, accuracy in percent")
     print_table(["", "epochs", "best at", *COLUMNS.values()], rows)
-    if validated := config.data.validation_images > 0:
+    if config.data.validation_images > 0:
         say("*† Top-1, and half A, at the epoch that is best on the validation images.")
         say("The other columns are means over the last ten epochs.")
     else:
@@ -46,7 +47,7 @@ def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
         say("† Half A at the epoch that is best on half B. The other columns are means over the last ten epochs.")
     if 1 < config.rows <= LAST_EPOCHS:
         say("In so short a run those means include the first epochs, and understate the final model.")
-    if experiment.settings.edges != "all" and not validated:
+    if config.used_half_b:
         say("These edges were chosen with half B, so judge this variant on half A only.")
     if paper:
         say(f"paper: the study's own {len(paper)} seeds, with its own descriptions and test halves.")
@@ -54,9 +55,9 @@ def print_results(experiment: Experiment, seeds: Sequence[int]) -> None:
         say(f"Paused before epoch {config.rows}, so these are not final. Run again without --stop-after to go on.")
     if len(lengths) > 1:
         say("No mean, because the seeds have trained for different numbers of epochs.")
-    if config.data.is_benchmark_lookalike:
-        say("This folder has the benchmark's class counts, but its training images need not be the benchmark's.")
-    say(f"Runs: {experiment.folder(seeds[0]).path.parent}")
+    if config.data.benchmark_note:
+        say(config.data.benchmark_note)
+    say(f"Runs: {runs[0].path.parent}")
 
 
 def _cells(figures: Figures) -> list[str]:

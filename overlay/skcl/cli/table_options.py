@@ -5,8 +5,8 @@ from typing import Annotated
 
 from tyro.conf import UseAppendAction, arg
 
-from skcl.analysis.score_columns import parse_columns
-from skcl.analysis.score_table import TableOptions, Unit
+from skcl.comparison.score_columns import parse_columns
+from skcl.comparison.score_table import TableOptions, Unit
 
 ColumnOption = Annotated[tuple[str, ...], UseAppendAction, arg(metavar="OURS=THEIRS")]
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 import torch
 
-from skcl.analysis.output.text import printable
 from skcl.cli.console import duration, say
 from skcl.cli.options import RunOptions
 from skcl.cli.progress import ProgressDisplay
 from skcl.cli.results import print_results
-from skcl.data.longtail import class_groups
 from skcl.engines import engine, epochs_to_train, train
 from skcl.errors import listing
-from skcl.experiment.devices import choose_device, describe_device, unused_gpu
-from skcl.experiment.experiment import Experiment
-from skcl.experiment.run_folders import is_complete
+from skcl.output.text import printable
+from skcl.plan.devices import choose_device, describe_device, unused_gpu
+from skcl.plan.experiment import Experiment
+from skcl.plan.run_folders import is_complete
+from skcl.scoring.shots import class_groups
 
 _CLASSES_SHOWN = 200
 
@@ -48,7 +48,7 @@ def train_seeds(experiment: Experiment, options: RunOptions, on_cpu: str = "") -
                 say(f"seed {seed}: {state}, skipped")
             else:
                 train(experiment, seed, device, options.stop_after, display)
-    print_results(experiment, seeds)
+    print_results([experiment.folder(seed) for seed in seeds])
 
 
 def _introduce(experiment: Experiment, seeds: Sequence[int], device: torch.device) -> None:

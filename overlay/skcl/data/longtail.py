@@ -1,10 +1,6 @@
-"""The exponential long-tail cut, and the Many/Medium/Few groups."""
+"""The exponential long-tail cut."""
 
 import numpy as np
-
-MANY_ABOVE = 100
-FEW_BELOW = 20
-GROUPS = ("many", "medium", "few")
 
 
 def long_tail_counts(available: np.ndarray, imbalance: float, largest: int | None = None) -> np.ndarray:
@@ -29,9 +25,3 @@ def draw_subset(labels: np.ndarray, counts: np.ndarray, seed: int) -> np.ndarray
     return np.concatenate(
         [generator.permutation(np.flatnonzero(labels == label))[:count] for label, count in enumerate(counts)]
     )
-
-
-def class_groups(class_counts: np.ndarray) -> dict[str, np.ndarray]:
-    """A mask bool [C] for each of `GROUPS`."""
-    many, few = class_counts > MANY_ABOVE, class_counts < FEW_BELOW
-    return {"many": many, "medium": ~many & ~few, "few": few}

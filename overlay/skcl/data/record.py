@@ -62,9 +62,13 @@ class DataRecord:
         )
 
     @property
-    def is_benchmark_lookalike(self) -> bool:
-        """A folder with a benchmark's classes and counts, whose images may be others."""
-        return self.name in BENCHMARKS and self.source not in BUILT_IN
+    def benchmark_note(self) -> str:
+        """What is to be said of a folder with a benchmark's classes and counts. Empty for other data."""
+        if self.name in BENCHMARKS and self.source not in BUILT_IN:
+            return (
+                "The data folder has the benchmark's class counts, but its training images need not be the benchmark's."
+            )
+        return ""
 
     @property
     def spec(self) -> DataSpec:

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skcl.analysis.output.text import for_spreadsheet
 from skcl.errors import UserError, listing
 from skcl.files import write_atomically
 from skcl.graph.descriptions import COLUMNS
 from skcl.names import doubled, pair_names, spelling_key
+from skcl.output.text import for_spreadsheet
 from skcl.tables import read_named_rows
 
 Row = dict[str, str]

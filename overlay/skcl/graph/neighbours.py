@@ -5,6 +5,8 @@ from typing import Literal
 import numpy as np
 
 MemberSets = Literal["joint", "level", "fine"]
+# The paper's k.
+NEIGHBOURS = 2
 _ROWS_AT_ONCE = 1024
 
 

@@ -20,11 +20,11 @@ from skcl.augment.program import Step, run_program
 from skcl.augment.views import draw_view
 from skcl.data.dataset import Split
 from skcl.errors import UserError
-from skcl.experiment.engine import Listener
-from skcl.experiment.experiment import Experiment
 from skcl.files import cache_dir, write_atomically
 from skcl.model.pixels import Normalisation, encode, images_at_once
 from skcl.native.inputs import Images
+from skcl.plan.engine import Listener
+from skcl.plan.experiment import Experiment
 from skcl.settings import Settings
 
 # Part of the key. Raise it when a view or the normalisation changes.

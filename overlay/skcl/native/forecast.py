@@ -10,14 +10,14 @@ from torch import nn
 from skcl.data.dataset import Dataset
 from skcl.data.loading import load_dataset
 from skcl.data.streaming import image_bytes, machine_memory
-from skcl.experiment.choices import choose
-from skcl.experiment.preparation import data_and_backbone
-from skcl.experiment.request import Request
-from skcl.experiment.step_cost import image_cost
 from skcl.model.backbones.resnet32 import RESNET32, ResNet32
 from skcl.model.pixels import encode
 from skcl.native.modes import choose_mode
 from skcl.native.runtime import configure
+from skcl.plan.choices import choose
+from skcl.plan.preparation import data_and_backbone
+from skcl.plan.request import Request
+from skcl.plan.step_cost import image_cost
 
 _CPU = torch.device("cpu")
 _PIXELS_TIMED = 4 * 224 * 224

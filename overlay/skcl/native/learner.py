@@ -8,7 +8,6 @@ from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
 from torch._dynamo.utils import counters
 
 from skcl.errors import UserError
-from skcl.experiment.threads import threads_apart
 from skcl.methods.base import Batch, Method
 from skcl.methods.extra_loss import load_extra_loss
 from skcl.methods.mistakes import definition, wrong_result
@@ -16,6 +15,7 @@ from skcl.model.network import Network
 from skcl.native.modes import Mode
 from skcl.native.step import Forward, Objective, compiled_forward
 from skcl.native.team import Team
+from skcl.plan.threads import threads_apart
 from skcl.runs.checkpoint import weights_of
 
 # A full batch and a short one, in each of a few phases.

@@ -10,10 +10,7 @@ import torch
 from torch import Tensor
 
 from skcl.errors import UserError
-from skcl.evaluation import balanced_accuracy
-from skcl.experiment.engine import Listener
-from skcl.experiment.experiment import Experiment
-from skcl.experiment.networks import new_method, new_network, new_task, seeded
+from skcl.inference.networks import new_method, new_network, new_task, seeded
 from skcl.methods.base import overrides
 from skcl.methods.mistakes import blaming, definition, wrong_result
 from skcl.model.network import Outputs
@@ -25,7 +22,10 @@ from skcl.native.learner import CannotCompile, Learner
 from skcl.native.modes import Mode
 from skcl.native.schedule import learning_rate
 from skcl.native.team import Team
+from skcl.plan.engine import Listener
+from skcl.plan.experiment import Experiment
 from skcl.runs.folder import SCORES
+from skcl.scoring.metrics import balanced_accuracy
 from skcl.streams import Stream, derived_seed
 
 _OUR_MEASURES = frozenset(

@@ -7,10 +7,10 @@ import torch
 
 from skcl.data.streaming import machine_memory
 from skcl.errors import UserError
-from skcl.experiment.experiment import Experiment
-from skcl.experiment.step_cost import ImageCost, image_cost
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.native.modes import choose_mode
+from skcl.plan.experiment import Experiment
+from skcl.plan.step_cost import ImageCost, image_cost
 
 # glibc's names for the options of mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4

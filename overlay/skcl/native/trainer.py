@@ -9,10 +9,6 @@ import numpy as np
 import torch
 
 from skcl.errors import RunFailed, UserError
-from skcl.experiment.devices import describe_device, execution_record
-from skcl.experiment.engine import Listener
-from skcl.experiment.experiment import Experiment
-from skcl.experiment.run_folders import began_with, opened
 from skcl.graph.confusion import confusion_matrix
 from skcl.methods.mistakes import NanWatch, NotFinite
 from skcl.native.learner import CannotCompile
@@ -20,6 +16,10 @@ from skcl.native.modes import Mode, choose_mode
 from skcl.native.run import Run
 from skcl.native.runtime import check_step_fits, configure, cpu_epoch_seconds
 from skcl.native.team import Team, join_team
+from skcl.plan.devices import describe_device, execution_record
+from skcl.plan.engine import Listener
+from skcl.plan.experiment import Experiment
+from skcl.plan.run_folders import began_with, opened
 from skcl.runs.checkpoint import load_checkpoint
 from skcl.runs.folder import RunFolder
 from skcl.runs.writer import RunWriter, all_finite

@@ -14,17 +14,17 @@ import torch
 
 from skcl.data.loading import CIFAR_SIZE
 from skcl.errors import RunFailed, UserError
-from skcl.experiment.devices import describe_device
-from skcl.experiment.engine import Listener
-from skcl.experiment.experiment import Experiment
-from skcl.experiment.run_folders import is_complete, opened
-from skcl.experiment.step_cost import image_cost
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.official.arguments import overrides, script_name
 from skcl.official.entry import WORKING_DIR_VARIABLE
 from skcl.official.events import CHANNEL_VARIABLE
 from skcl.patchset.checkout import own_edits
 from skcl.patchset.git import git
+from skcl.plan.devices import describe_device
+from skcl.plan.engine import Listener
+from skcl.plan.experiment import Experiment
+from skcl.plan.run_folders import is_complete, opened
+from skcl.plan.step_cost import image_cost
 from skcl.runs.folder import RunFolder
 
 # The scripts start with `python`. This turns that word into our entry point, in the very same process.

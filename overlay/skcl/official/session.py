@@ -14,10 +14,8 @@ from torch import Tensor
 from skcl.data.dataset import Split
 from skcl.data.loading import load_dataset
 from skcl.errors import UserError
-from skcl.evaluation import balanced_accuracy
-from skcl.experiment.devices import execution_record
-from skcl.experiment.networks import new_network
 from skcl.graph.storage import load_graph
+from skcl.inference.networks import new_network
 from skcl.methods.extra_loss import load_extra_loss
 from skcl.methods.graph_terms import GraphTerms
 from skcl.model.backbones.resnet32 import RESNET32
@@ -26,9 +24,11 @@ from skcl.model.pixels import images_at_once
 from skcl.model.upstream_weights import from_upstream
 from skcl.official import events
 from skcl.official.arguments import verify
+from skcl.plan.devices import execution_record
 from skcl.runs.checkpoint import weights_of
 from skcl.runs.folder import RunFolder
 from skcl.runs.writer import RunWriter
+from skcl.scoring.metrics import balanced_accuracy
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from skcl.data.record import DataRecord
 from skcl.errors import UserError
@@ -57,6 +57,23 @@ class RunConfig:
     extra_epochs: int = 0
     stepless: bool = False
     own_scores: bool = False
+    keeps: Literal["validation", "last"] = "last"
+    parameters: int | None = None
+    trials: int = 0
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Every setting, and every option of the method."""
+        return vars(self.settings) | self.options
+
+    @property
+    def used_half_b(self) -> bool:
+        """Whether training saw half B of the test set, as the paper's `edges_*` variants do without validation."""
+        return (
+            not self.code.get("method_source")
+            and self.values.get("edges", "all") != "all"
+            and not self.data.validation_images
+        )
 
     @property
     def rows(self) -> int:

@@ -3,18 +3,23 @@
 import json
 import os
 import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from skcl.errors import UserError, listing
-from skcl.evaluation import METRICS
 from skcl.runs.config import RunConfig, load_config
+from skcl.runs.stored_scores import read_scores
+from skcl.scoring.metrics import METRICS
+from skcl.scoring.scores import Scores
 
 # One line of `metrics.jsonl`. `epoch` counts the epochs done, from 1.
 Metrics = dict[str, Any]
+Split = Literal["test", "validation"]
 SCORES = tuple(METRICS)
 # What every release has logged. Stored runs lack any metric that is added later.
 _REQUIRED = frozenset({"epoch", "loss", "seconds", "top1", "balanced", "half_a", "half_b", "many", "medium", "few"})
@@ -93,6 +98,31 @@ class RunFolder:
                 raise UserError(f"{self.metrics_file} is damaged where epoch {number} should be. {self.remedy}")
         return [row for row in rows if row]
 
+    def scores_file(self, split: Split) -> Path:
+        return self.path / {"test": "predictions.npz", "validation": "validation.npz"}[split]
+
+    def scores(self, split: Split = "test", compute_logits: Callable[[], np.ndarray] | None = None) -> Scores:
+        """The answers of the weights that the run keeps, which are those of `scored_epoch`."""
+        data = self.config().data
+        with self._opened_scores(split) as stored:
+            return read_scores(stored, data, compute_logits)
+
+    def scored_epoch(self, split: Split = "test") -> int:
+        with self._opened_scores(split) as stored:
+            return int(stored["epoch"])
+
+    @contextmanager
+    def _opened_scores(self, split: Split) -> Iterator[Mapping[str, np.ndarray]]:
+        path = self.scores_file(split)
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                yield stored
+        except FileNotFoundError as error:
+            remedy = self.remedy if self.metrics_file.exists() else "Train it for at least one epoch."
+            raise UserError(f"{self.path} has no {split} predictions. {remedy}") from error
+        except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise UserError(f"{path} is damaged. {self.remedy}") from error
+
     def predictions(self) -> Predictions:
         try:
             with self.predictions_file.open("rb") as file, np.load(file, allow_pickle=False) as stored:
@@ -102,6 +132,11 @@ class RunFolder:
             raise UserError(f"{self.path} has no test predictions. {remedy}") from error
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(f"{self.predictions_file} is damaged. {self.remedy}") from error
+
+
+def kept_epoch(config: RunConfig, history: Sequence[Metrics]) -> int:
+    """The epoch whose weights and scores the run keeps. Of several that are best on validation, the earliest."""
+    return max(history, key=lambda row: row["validation"])["epoch"] if config.keeps == "validation" else len(history)
 
 
 def find_runs(root: Path) -> list[RunFolder]:

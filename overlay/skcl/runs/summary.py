@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from skcl.evaluation import METRICS
 from skcl.runs.folder import Metrics
+from skcl.scoring.metrics import METRICS
 
 LAST_EPOCHS = 10
 

@@ -18,10 +18,10 @@ from torch.utils.tensorboard import SummaryWriter
 
 from skcl.data.dataset import Dataset
 from skcl.errors import RunFailed, UserError
-from skcl.evaluation import score
 from skcl.files import write_atomically
 from skcl.runs.checkpoint import load_checkpoint, owner_of, save_checkpoint
 from skcl.runs.folder import SCORES, Metrics, RunFolder
+from skcl.scoring.metrics import score
 
 
 def all_finite(tensors: Iterable[torch.Tensor]) -> bool:

@@ -8,10 +8,10 @@ from filelock import Timeout
 
 from skcl.engines import ready, train
 from skcl.errors import RunFailed, UserError
-from skcl.experiment.devices import choose_device
-from skcl.experiment.engine import Listener
-from skcl.experiment.preparation import Load
-from skcl.experiment.run_folders import is_complete
+from skcl.plan.devices import choose_device
+from skcl.plan.engine import Listener
+from skcl.plan.preparation import Load
+from skcl.plan.run_folders import is_complete
 from skcl.runs.folder import Metrics
 from skcl.sweep.job import Job
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from skcl.errors import UserError
-from skcl.experiment.request import Request
-from skcl.experiment.run_folders import has_epochs, is_complete, stored_epochs
 from skcl.files import write_atomically
+from skcl.plan.request import Request
+from skcl.plan.run_folders import has_epochs, is_complete, stored_epochs
 from skcl.runs.folder import RunFolder
 from skcl.runs.lock import is_held
 

@@ -12,7 +12,7 @@ from multiprocessing.connection import Pipe, wait
 import torch
 
 from skcl.errors import UserError
-from skcl.experiment.devices import choose_device
+from skcl.plan.devices import choose_device
 from skcl.sweep.attempt import Outcome
 from skcl.sweep.job import Job
 

@@ -14,11 +14,11 @@ from skcl.data.loading import load_dataset
 from skcl.data.outline import Outline, outline
 from skcl.engines import engine
 from skcl.errors import UserError, listing
-from skcl.experiment.choices import is_read
-from skcl.experiment.experiment import Experiment
-from skcl.experiment.preparation import Load, prepare, value_in_name
-from skcl.experiment.request import Request
-from skcl.experiment.run_folders import check_folder, has_epochs
+from skcl.plan.choices import is_read
+from skcl.plan.experiment import Experiment
+from skcl.plan.preparation import Load, prepare, value_in_name
+from skcl.plan.request import Request
+from skcl.plan.run_folders import check_folder, has_epochs
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
 from skcl.sweep.job import Job, damage

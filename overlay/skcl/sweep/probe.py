@@ -8,18 +8,18 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from skcl.analysis.output.folder import write_outputs
-from skcl.analysis.probe.answers import Answers, as_json
-from skcl.analysis.probe.evidence import LOSS, PRIOR, read_probe
-from skcl.analysis.probe.page import TITLE, compose
-from skcl.analysis.report.page import PAGE, page_files
 from skcl.data.loading import resolve
 from skcl.errors import UserError
-from skcl.experiment.preparation import prepare
-from skcl.experiment.request import Request
 from skcl.graph.descriptions import read_descriptions
 from skcl.graph.language import build_graph
 from skcl.graph.storage import save_graph
+from skcl.output.folder import write_outputs
+from skcl.paper.probe.answers import Answers, as_json
+from skcl.paper.probe.evidence import LOSS, PRIOR, read_probe
+from skcl.paper.probe.page import TITLE, compose
+from skcl.plan.preparation import prepare
+from skcl.plan.request import Request
+from skcl.report.page import PAGE, page_files
 from skcl.settings import ABOUT
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import Plan, plan_study

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from skcl.analysis.report import write_report
+from skcl.report import write_report
 from skcl.sweep.job import epochs_done
 from skcl.sweep.plan import Plan
 

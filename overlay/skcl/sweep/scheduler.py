@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Protocol
 
-from skcl.experiment.run_folders import is_complete
+from skcl.plan.run_folders import is_complete
 from skcl.runs.folder import RunFolder
 from skcl.runs.lock import is_held
 from skcl.sweep.attempt import Outcome

@@ -1,1 +1,0 @@
-"""From runs to claims. Nothing here imports torch."""

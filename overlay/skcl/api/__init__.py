@@ -1,0 +1,1 @@
+"""The one way in, from Python and from the command line."""

@@ -1,0 +1,120 @@
+"""What two arms were given to train with, and what each method spends within that."""
+
+from pathlib import Path
+from typing import Any
+
+from skcl.comparison.results import RUN_FOLDERS, Arm
+from skcl.errors import listing
+from skcl.runs.config import RunConfig
+from skcl.settings import settings_of_kind
+
+BUDGET_SETTINGS, EXECUTION_SETTINGS = settings_of_kind("budget"), settings_of_kind("execution")
+
+
+def changed_settings(a: Arm, b: Arm) -> dict[str, tuple[Any, Any]]:
+    """The method, the settings, the options and the code that differ. A CSV file records none."""
+    if not (a.config and b.config):
+        return {}
+    told_elsewhere = {"engine", "recipe", "variant", "name", "epochs", "data", "subset_seed", "backbone", "validation"}
+    if a.context.engine != b.context.engine:
+        told_elsewhere.update(EXECUTION_SETTINGS)
+    if not (a.config.graph and b.config.graph):
+        told_elsewhere.add("graph")
+    if a.context.backbone != b.context.backbone:
+        told_elsewhere.add("input_size")
+    methods = {}
+    if Path(a.config.method).name != Path(b.config.method).name:
+        methods["method"] = a.variant, b.variant
+        # A run stores every method's settings, also those that its own never reads.
+        unasked = {key for key, about in ABOUT.items() if about.part} - {*a.config.changes, *b.config.changes}
+        told_elsewhere |= {*unasked, "method_source"}
+    differences = a.config.differences(b.config)
+    return methods | {key: values for key, values in differences.items() if key not in told_elsewhere}
+
+
+def budget_differences(a: Arm, b: Arm) -> list[str]:
+    """How the two are known to differ in what they were given to train with."""
+    mine, theirs = a.context, b.context
+    differing: dict[str, tuple[Any, Any]] = {}
+    found = []
+    if a.epochs and b.epochs and a.epochs != b.epochs:
+        found.append(f"epochs differ ({a.epochs} and {b.epochs})")
+    if mine.recipe and theirs.recipe and mine.recipe != theirs.recipe:
+        differing["recipe"] = mine.recipe, theirs.recipe
+    else:
+        differing |= {key: values for key, values in changed_settings(a, b).items() if key in BUDGET_SETTINGS}
+    if a.config and b.config:
+        if mine.backbone != theirs.backbone:
+            differing["backbone"] = mine.backbone, theirs.backbone
+        if a.config.data.validation_fingerprint != b.config.data.validation_fingerprint:
+            differing["the validation split"] = _validation(a.config), _validation(b.config)
+    else:
+        stated, other = _stated(a), _stated(b)
+        differing |= {key: (value, other[key]) for key, value in stated.items() if other.get(key, value) != value}
+    found += [f"{key} differs ({x} and {y})" for key, (x, y) in differing.items()]
+    return found + _data_differences(a, b)
+
+
+def budget_unknowns(a: Arm, b: Arm) -> list[str]:
+    """The parts of the budget that the sources do not show for both sides."""
+    if a.config and b.config:
+        return []
+    shown = {
+        "epochs": a.epochs and b.epochs,
+        "data set": a.context.dataset and b.context.dataset,
+        "recipe": a.context.recipe and b.context.recipe,
+    }
+    unknown = [part for part, known in shown.items() if not known]
+    if a.context.source != b.context.source:
+        return [*unknown, "settings", "images"]
+    return unknown + sorted(a.stated_budget.keys() ^ b.stated_budget.keys())
+
+
+def equal_budget(a: Arm, b: Arm) -> bool | None:
+    """None when nothing is known to differ, but the sources cannot show that nothing does."""
+    return False if budget_differences(a, b) else None if budget_unknowns(a, b) else True
+
+
+def method_cost(config: RunConfig) -> str:
+    """What a method spends of its own accord, as the end of a sentence that starts with its name."""
+    if config.stepless:
+        return "takes no training steps"
+    views, extra = config.views, config.extra_epochs
+    text = f"takes {views} view{'s' * (views != 1)} of each image a step"
+    return text + (f" and {extra} extra epoch{'s' * (extra != 1)}" if extra else "")
+
+
+def _stated(arm: Arm) -> dict[str, str]:
+    """A run's own numbers, in the form in which a CSV file's are kept."""
+    if not arm.config:
+        return dict(arm.stated_budget)
+    settings = {key: getattr(arm.config.settings, key) for key in sorted(BUDGET_SETTINGS)}
+    settings["input_size"] = settings["input_size"] or arm.config.data.image_size
+    return {key: f"{value:g}" for key, value in settings.items() if type(value) in (int, float)}
+
+
+def _validation(config: RunConfig) -> str:
+    data = config.data
+    return (
+        f"{data.validation_images:,} images {data.validation_fingerprint:.8}" if data.validation_fingerprint else "none"
+    )
+
+
+def _data_differences(a: Arm, b: Arm) -> list[str]:
+    mine, theirs = a.context, b.context
+    if mine.source == theirs.source == RUN_FOLDERS and mine.data_fingerprint == theirs.data_fingerprint:
+        # Where each seed draws its own long tail, the sides must still share each draw.
+        unlike = [
+            seed
+            for seed in sorted(a.runs.keys() & b.runs.keys())
+            if (x := a.runs[seed].config) and (y := b.runs[seed].config) and x.data.fingerprint != y.data.fingerprint
+        ]
+        return [f"training subset differs (on these seeds: {listing(unlike)})"] if unlike else []
+    if mine.dataset and theirs.dataset and mine.dataset != theirs.dataset:
+        return [f"data differs ({mine.dataset} and {theirs.dataset})"]
+    if not (a.config and b.config):
+        return []
+    seeds = (a.config.data.subset_seed, b.config.data.subset_seed)
+    if None not in seeds and seeds[0] != seeds[1]:
+        return [f"training subset differs (subset seed {seeds[0]} and {seeds[1]})"]
+    return [f"data differs (other images or another subset, both named {mine.dataset})"]

@@ -1,0 +1,176 @@
+"""Results as the analysis sees them. An arm is the seeds of one experiment, and only its runs are ever averaged."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from skcl.errors import unknown
+from skcl.runs.config import RunConfig
+from skcl.runs.folder import Predictions
+from skcl.scoring import metrics as evaluation
+from skcl.tables import column_key
+
+# The selection rules of `skcl.runs.summary`, by their names in a sentence.
+METRICS = {
+    "last10": "last-10 mean",
+    "best": "best epoch",
+    **{name: metric.label for name, metric in evaluation.METRICS.items() if name != "top1"},
+    "a_at_best_b": "half A at the epoch chosen on B",
+}
+HELD_OUT_METRICS = ("half_a", "a_at_best_b")
+# Every source but these two is a CSV file, and goes by that file's name.
+RUN_FOLDERS, PAPER = "runs", "paper"
+# The backbone of a run that names none. It starts from random weights.
+RESNET32 = "resnet32"
+
+
+@dataclass(frozen=True)
+class Context:
+    """What arms share when they meet like for like. What a CSV file does not record is empty."""
+
+    source: str
+    dataset: str
+    recipe: str
+    engine: str = ""
+    data_fingerprint: str = ""
+    batch_size: int = 0
+    backbone: str = ""
+    imbalance: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`scores` are in percent, by metric. The fields after `name` come from a run folder alone.
+
+    `curve` is top-1 by epoch, and `selected_on` the images that chose the best one. `precisions` holds the first
+    epoch of each stretch in one precision. `rewired` is the percentage of edges that changed, each time that an
+    adaptive graph picked its neighbours again.
+    """
+
+    where: str
+    seed: int
+    scores: dict[str, float]
+    name: str = ""
+    config: RunConfig | None = None
+    curve: np.ndarray | None = None
+    selected_on: str = "test"
+    precisions: tuple[tuple[int, str], ...] = ()
+    rewired: tuple[float, ...] = ()
+    predictions: Predictions | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A run, or a part of one, that no figure counts."""
+
+    state: Literal["missing", "unfinished", "diverged", "damaged", "duplicate"]
+    where: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"Left out as {self.state}: {self.where}. {self.detail}"
+
+
+@dataclass(eq=False)
+class Arm:
+    """`label` is `name`, followed by what tells this arm from others of that name.
+
+    `runs` holds the finished runs by seed, and `left_out` says why other seeds are not among them.
+    `used_half_b` marks training that saw the test set's half B. `stated_budget` holds a CSV file's columns
+    on the budget, and `epochs` is 0 where it gives none.
+    """
+
+    context: Context
+    variant: str
+    name: str
+    label: str
+    epochs: int
+    config: RunConfig | None = None
+    used_half_b: bool = False
+    stated_budget: Mapping[str, str] = field(default_factory=dict)
+    runs: dict[int, Run] = field(default_factory=dict)
+    unfinished: list[Run] = field(default_factory=list)
+    left_out: list[tuple[int, Problem]] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"{self.label}@{self.epochs}" if self.epochs else self.label
+
+    @property
+    def diverged(self) -> list[Problem]:
+        return [problem for _, problem in self.left_out if problem.state == "diverged"]
+
+    @property
+    def selects_on_test(self) -> bool:
+        """Whether the test set chose the best epoch."""
+        return any(run.selected_on == "test" for run in self.runs.values())
+
+    def by_seed(self, metric: str) -> dict[int, float]:
+        return {seed: run.scores[metric] for seed, run in sorted(self.runs.items()) if metric in run.scores}
+
+    def values(self, metric: str) -> list[float]:
+        return list(self.by_seed(metric).values())
+
+
+@dataclass
+class Results:
+    """`strays` are the problems that belong to no arm, such as a run whose config cannot be read.
+
+    `notes` say how a CSV file was read. Both are by source.
+    """
+
+    arms: list[Arm] = field(default_factory=list)
+    strays: dict[str, list[Problem]] = field(default_factory=dict)
+    notes: dict[str, list[str]] = field(default_factory=dict)
+
+
+def find_metric(text: str) -> str:
+    """`Last-10` is `last10`, and `half A` is `half_a`."""
+    for metric in METRICS:
+        if column_key(metric) == column_key(text):
+            return metric
+    raise unknown("metric", text, METRICS)
+
+
+def label_namesakes(identities: Mapping[Arm, Mapping[str, Any]]) -> None:
+    """Arms that no option tells apart get what differs added to their labels: `bcl+batch_size=128`."""
+    namesakes = defaultdict(list)
+    for arm in identities:
+        context = arm.context
+        namesakes[arm.name, arm.epochs, context.dataset, context.recipe, context.engine, context.backbone].append(arm)
+    for group in namesakes.values():
+        for key in dict.fromkeys(key for arm in group for key in identities[arm]):
+            values = ["".join(str(identities[arm].get(key)).lower().split()).strip("()") for arm in group]
+            if len(set(values)) > 1:
+                for arm, value in zip(group, values, strict=True):
+                    arm.label += f"+{key}={value or 'none'}"
+
+
+def context_titles(contexts: Iterable[Context], brief: bool = False) -> dict[Context, str]:
+    """A distinct title for each context of one source. `brief` leaves out a recipe or engine that all share."""
+    distinct = list(dict.fromkeys(contexts))
+
+    def varies(part: str) -> bool:
+        return len({getattr(context, part) for context in distinct}) > 1
+
+    def title(context: Context) -> str:
+        parts = [context.dataset or "unnamed data"]
+        if context.imbalance:
+            parts.append(f"imbalance {context.imbalance}")
+        if context.backbone and (context.backbone != RESNET32 or varies("backbone")):
+            parts.append(context.backbone)
+        for part in ("recipe", "engine"):
+            if getattr(context, part) and (varies(part) or not brief):
+                parts.append(f"{getattr(context, part)} {part}")
+        if context.batch_size and varies("batch_size"):
+            parts.append(f"batch {context.batch_size}")
+        return ", ".join(parts)
+
+    titles = {context: title(context) for context in distinct}
+    uses = Counter(titles.values())
+    return {
+        context: f"{text}, images {context.data_fingerprint[:8]}" if uses[text] > 1 else text
+        for context, text in titles.items()
+    }

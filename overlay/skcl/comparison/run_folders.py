@@ -1,0 +1,158 @@
+"""Reading run folders into arms. A run that cannot count is kept as a `Problem`."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skcl.comparison.results import METRICS, RESNET32, RUN_FOLDERS, Arm, Context, Problem, Results, Run, label_namesakes
+from skcl.comparison.run_state import why_unfinished
+from skcl.errors import UserError
+from skcl.model.backbones.record import BackboneRecord
+from skcl.runs.config import RunConfig
+from skcl.runs.folder import Metrics, Predictions, RunFolder
+from skcl.runs.summary import summarise
+
+
+def read_run_folders(folders: Iterable[RunFolder]) -> Results:
+    configs, strays = {}, []
+    for folder in folders:
+        try:
+            config = folder.config()
+            _check_kinds(folder, config)
+        except UserError as error:
+            strays.append(Problem("damaged", str(folder.path), str(error)))
+        else:
+            configs[folder] = config
+    arms: dict[str, Arm] = {}
+    backbones = _backbone_names(config.backbone for config in configs.values() if config.backbone)
+    for folder, config in configs.items():
+        backbone = backbones[config.backbone.fingerprint, config.backbone.input_size] if config.backbone else RESNET32
+        arm = arms.setdefault(json.dumps(_identity(config), sort_keys=True, default=str), _new_arm(config, backbone))
+        if problem := _add_run(arm, folder, config):
+            arm.left_out.append((config.seed, problem))
+    label_namesakes({arm: _identity(arm.config) for arm in arms.values() if arm.config})
+    return Results(list(arms.values()), {RUN_FOLDERS: strays})
+
+
+def read_predictions(arm: Arm) -> None:
+    """Give each finished run of the arm its test predictions, or note why it has none."""
+    for seed, run in arm.runs.items():
+        if run.config is None or run.curve is None or run.predictions:
+            continue
+        folder, stored = RunFolder(Path(run.where)), None
+        with contextlib.suppress(UserError):
+            stored = checked_predictions(folder, len(run.config.data.class_names))
+        if stored and stored.epoch == len(run.curve):
+            arm.runs[seed] = replace(run, predictions=stored)
+        else:
+            file = folder.predictions_file
+            detail = f"The run counts, except in figures by class and by image. {_way_back(folder)}"
+            arm.left_out.append((seed, Problem("damaged" if file.exists() else "missing", str(file), detail)))
+
+
+def checked_predictions(folder: RunFolder, classes: int) -> Predictions:
+    """A run's test predictions, if they index its `classes` classes."""
+    stored = folder.predictions()
+    arrays = (stored.labels, stored.predictions)
+    whole = stored.labels.shape == stored.predictions.shape == stored.in_half_b.shape and stored.labels.ndim == 1
+    whole = whole and stored.labels.size > 0 and stored.in_half_b.dtype == bool
+    if not whole or any(array.dtype.kind != "i" or array.min() < 0 or array.max() >= classes for array in arrays):
+        raise UserError(f"{folder.predictions_file} does not fit this run. {_way_back(folder)}")
+    return stored
+
+
+def _way_back(folder: RunFolder) -> str:
+    if folder.checkpoint_file.exists():
+        return "Remove that file if it is there, and run the training command again, which restores it."
+    return "There is no checkpoint to restore it from: to have it, move the run's folder away and train again."
+
+
+def _check_kinds(folder: RunFolder, config: RunConfig) -> None:
+    data = config.data
+    texts = (config.engine, config.recipe, config.variant, config.name, data.name, data.fingerprint)
+    lists = isinstance(data.class_names, list) and isinstance(data.class_counts, list)
+    if not (all(isinstance(text, str) for text in texts) and lists and len(data.class_names) == len(data.class_counts)):
+        raise UserError(f"{folder.config_file} is damaged: a value is not of the kind that skcl writes.")
+
+
+def _identity(config: RunConfig) -> dict[str, Any]:
+    """What the seeds of one experiment share."""
+    identity = config.identity()
+    if config.settings.subset_per_seed:
+        # Each seed drew its own long tail, so the data goes by what the draws have in common.
+        data = config.data
+        common = json.dumps([data.name, data.cut, data.image_size, data.test_images, data.class_names])
+        identity["data"] = hashlib.sha256(common.encode()).hexdigest()[:16]
+    return identity
+
+
+def _backbone_names(records: Iterable[BackboneRecord]) -> dict[tuple[str, int], str]:
+    """By fingerprint and input size. The same weights get one name, and other weights or another size get another."""
+    names: dict[str, str] = {}
+    used = {(names.setdefault(one.fingerprint, one.name), one.fingerprint, one.input_size) for one in records}
+    found = {}
+    for name, weights, size in used:
+        has_namesake = name == RESNET32 or any(other == name and key != weights for other, key, _ in used)
+        resized = any(key == weights and other != size for _, key, other in used)
+        found[weights, size] = name + f"-{weights[:8]}" * has_namesake + f"-{size}px" * resized
+    return found
+
+
+def _new_arm(config: RunConfig, backbone: str) -> Arm:
+    settings, images = config.settings, _identity(config)["data"]
+    context = Context(
+        RUN_FOLDERS, config.data.name, config.recipe, config.engine, images, settings.batch_size, backbone
+    )
+    return Arm(context, config.variant, config.name, config.name, config.epochs, config, config.used_half_b)
+
+
+def _add_run(arm: Arm, folder: RunFolder, config: RunConfig) -> Problem | None:
+    where = str(folder.path)
+    try:
+        history = folder.metrics()
+        run = _read_run(folder, config, history) if history else None
+    except (UserError, OSError) as error:
+        return Problem("damaged", where, str(error))
+    if (problem := why_unfinished(folder, config, len(history))) or run is None:
+        if run and problem and problem.state != "damaged":
+            arm.unfinished.append(run)
+        return problem
+    if (first := arm.runs.setdefault(config.seed, run)) is not run:
+        figures = "the same" if first.scores == run.scores else "other"
+        detail = f"Seed {config.seed} is also at {first.where}, with {figures} figures; that counts."
+        return Problem("duplicate", where, detail)
+    return None
+
+
+def _read_run(folder: RunFolder, config: RunConfig, history: Sequence[Metrics]) -> Run:
+    with contextlib.suppress(TypeError, ValueError):
+        summary = summarise(history)
+        scores = {metric: float(value) for metric in METRICS if (value := summary.scores[metric]) is not None}
+        curve = np.array([row["top1"] for row in history], dtype=float)
+        figures = np.append(curve, list(scores.values()))
+        if ((figures >= 0) & (figures <= 100)).all():
+            return Run(
+                str(folder.path),
+                config.seed,
+                scores,
+                config=config,
+                curve=curve,
+                selected_on=summary.selected_on,
+                precisions=_precisions(config, history),
+                rewired=tuple(float(row["edges_changed"]) for row in history if "edges_changed" in row),
+            )
+    raise UserError(f"{folder.metrics_file} holds an accuracy that is not a number from 0 to 100. {_way_back(folder)}")
+
+
+def _precisions(config: RunConfig, history: Sequence[Metrics]) -> tuple[tuple[int, str], ...]:
+    # Release 0.1.0 recorded only the mode that a run began in, and none for the official engine.
+    began = config.environment.get("mode", "fp32")
+    stretches = groupby(history, key=lambda row: str(row.get("mode", began)).partition(",")[0])
+    return tuple((next(rows)["epoch"], precision) for precision, rows in stretches)

@@ -1,1 +1,0 @@
-"""From a request to a checked experiment, and what both engines share: its run folders, networks and devices."""

@@ -1,0 +1,41 @@
+"""What the metrics need of a model's logits: a few numbers for each image, whatever the number of classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A model's answers to N images. A model that gave only its predictions has none of the other fields."""
+
+    predictions: np.ndarray  # int [N]
+    confidence: np.ndarray | None = None  # float [N]: the probability of the prediction
+    log_likelihood: np.ndarray | None = None  # float [N]: the log-probability of the true class
+    rank: np.ndarray | None = None  # int [N]: how many classes come before the true one
+    logits: np.ndarray | None = None  # float [N, C], where they are kept
+
+    @classmethod
+    def from_logits(cls, logits: np.ndarray, labels: np.ndarray, keep_logits: bool = True) -> "Answers":
+        """Of two classes with the same logit, the one with the lower label comes first, as in `argmax`."""
+        predictions, own = logits.argmax(axis=1), np.take_along_axis(logits, labels[:, None], axis=1)
+        highest = np.take_along_axis(logits, predictions[:, None], axis=1)
+        total = np.exp(logits - highest).sum(axis=1, dtype=np.float64)
+        earlier = np.arange(logits.shape[1]) < labels[:, None]
+        return cls(
+            predictions.astype(np.int32),
+            (1 / total).astype(np.float32),
+            ((own - highest)[:, 0] - np.log(total)).astype(np.float32),
+            np.where(earlier, logits >= own, logits > own).sum(axis=1, dtype=np.int32),
+            logits if keep_logits else None,
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Answers"]) -> "Answers":
+        """The answers to one batch after another, so that all logits need never be in memory at once."""
+        return cls(**{name: np.concatenate([vars(part)[name] for part in parts]) for name in parts[0].arrays()})
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The fields that it has, by name."""
+        return {name: values for name, values in vars(self).items() if values is not None}
