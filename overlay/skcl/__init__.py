@@ -1,60 +1,64 @@
-"""Test claims in long-tailed recognition at equal budget and beyond seed noise.
+"""Test claims in long-tailed recognition at equal budget and beyond noise.
 
-`Method` is the interface for a method of your own, and `load` opens a trained run or an export.
-The two losses work in any training loop::
+Train two methods on the same seeds, and ask whether one is better::
 
-    from skcl import balanced_contrastive_loss, graph_prototype_loss
+    la, ce = (skcl.train(method, "photos", backbone="resnet18") for method in ("la", "ce"))
+    print(skcl.compare(la, ce))
+
+`Scores` brings anybody's predictions to `evaluate` and `compare`. `Method` is the interface for a method of your own,
+and `load` opens a trained run or an export.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skcl.errors import UserError
-    from skcl.inference.trained import load
-    from skcl.losses.balanced_contrastive import balanced_contrastive_loss
-    from skcl.losses.graph_prototype import graph_prototype_loss
-    from skcl.methods.base import Batch, Method, Task
-    from skcl.methods.bcl import BCL
-    from skcl.methods.concutmix import ConCutMix
-    from skcl.methods.skcl import SKCL
-    from skcl.model.network import Outputs
-    from skcl.options import Options
+    from skcl.api.compare import compare as compare
+    from skcl.api.evaluate import evaluate as evaluate
+    from skcl.data.arrays import Data as Data
+    from skcl.errors import UserError as UserError
+    from skcl.inference.trained import load as load
+    from skcl.losses.balanced_contrastive import balanced_contrastive_loss as balanced_contrastive_loss
+    from skcl.losses.graph_prototype import graph_prototype_loss as graph_prototype_loss
+    from skcl.methods.base import Batch as Batch
+    from skcl.methods.base import Method as Method
+    from skcl.methods.base import Task as Task
+    from skcl.methods.bcl import BCL as BCL
+    from skcl.methods.concutmix import ConCutMix as ConCutMix
+    from skcl.methods.skcl import SKCL as SKCL
+    from skcl.model.network import Outputs as Outputs
+    from skcl.options import Options as Options
+    from skcl.scoring.scores import Scores as Scores
 
-__version__ = "0.2.0"
-__all__ = [
-    "BCL",
-    "SKCL",
-    "Batch",
-    "ConCutMix",
-    "Method",
-    "Options",
-    "Outputs",
-    "Task",
-    "UserError",
-    "balanced_contrastive_loss",
-    "graph_prototype_loss",
-    "load",
-]
+__version__ = "0.3.0"
 
 _HOMES = {
-    "BCL": "skcl.methods.bcl",
-    "SKCL": "skcl.methods.skcl",
-    "Batch": "skcl.methods.base",
-    "ConCutMix": "skcl.methods.concutmix",
-    "Method": "skcl.methods.base",
-    "Options": "skcl.options",
-    "Outputs": "skcl.model.network",
-    "Task": "skcl.methods.base",
-    "UserError": "skcl.errors",
-    "balanced_contrastive_loss": "skcl.losses.balanced_contrastive",
-    "graph_prototype_loss": "skcl.losses.graph_prototype",
-    "load": "skcl.inference.trained",
+    "BCL": "methods.bcl",
+    "Batch": "methods.base",
+    "ConCutMix": "methods.concutmix",
+    "Data": "data.arrays",
+    "Method": "methods.base",
+    "Options": "options",
+    "Outputs": "model.network",
+    "SKCL": "methods.skcl",
+    "Scores": "scoring.scores",
+    "Task": "methods.base",
+    "UserError": "errors",
+    "balanced_contrastive_loss": "losses.balanced_contrastive",
+    "compare": "api.compare",
+    "evaluate": "api.evaluate",
+    "graph_prototype_loss": "losses.graph_prototype",
+    "load": "inference.trained",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     # Lazy, so that set-up and the reports can import the package without torch.
     if name not in _HOMES:
         raise AttributeError(f"module 'skcl' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"skcl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

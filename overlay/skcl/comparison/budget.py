@@ -25,9 +25,8 @@ def changed_settings(a: Arm, b: Arm) -> dict[str, tuple[Any, Any]]:
     methods = {}
     if Path(a.config.method).name != Path(b.config.method).name:
         methods["method"] = a.variant, b.variant
-        # A run stores every method's settings, also those that its own never reads.
-        unasked = {key for key, about in ABOUT.items() if about.part} - {*a.config.changes, *b.config.changes}
-        told_elsewhere |= {*unasked, "method_source"}
+        asked = {*a.config.changes, *b.config.changes}
+        told_elsewhere |= {"method_source", *(a.config.method_defaults | b.config.method_defaults) - asked}
     differences = a.config.differences(b.config)
     return methods | {key: values for key, values in differences.items() if key not in told_elsewhere}
 

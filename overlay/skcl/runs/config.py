@@ -9,7 +9,7 @@ from skcl.data.record import DataRecord
 from skcl.errors import UserError
 from skcl.files import write_atomically
 from skcl.model.backbones.record import BackboneRecord
-from skcl.settings import Settings
+from skcl.settings import ABOUT, Settings
 
 # The version of the whole run folder: this file, the metrics, the predictions and the checkpoint.
 RUN_FORMAT = 2
@@ -65,6 +65,11 @@ class RunConfig:
     def values(self) -> dict[str, Any]:
         """Every setting, and every option of the method."""
         return vars(self.settings) | self.options
+
+    @property
+    def method_defaults(self) -> set[str]:
+        """The settings and options that come with the method's name, and say nothing beside another method's."""
+        return {key for key, about in ABOUT.items() if about.part}
 
     @property
     def used_half_b(self) -> bool:
