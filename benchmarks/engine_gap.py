@@ -18,6 +18,7 @@ from skcl.model.backbones.resnet32 import RESNET32
 from skcl.model.upstream_weights import from_upstream
 from skcl.runs.checkpoint import load_checkpoint, weights_of
 from skcl.runs.folder import find_one_run
+from skcl.runs.migration.data import stored_spec
 
 
 def official_batches(experiment):
@@ -45,7 +46,7 @@ def score(folder, batches, experiment):
 def main(first: Path, second: Path, /, batches: int = 16):
     runs = [find_one_run(path) for path in (first, second)]
     with tempfile.TemporaryDirectory() as out:
-        unmixed = baseline(runs[0].config().data.spec, out, cutmix_probability=0)
+        unmixed = baseline(stored_spec(runs[0].config().data), out, cutmix_probability=0)
         sources = {"official": official_batches(unmixed), "native": native_batches(native_run(unmixed, seed=1))}
         drawn = {engine: list(islice(source, batches)) for engine, source in sources.items()}
     for run in runs:

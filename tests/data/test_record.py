@@ -7,7 +7,8 @@ import pytest
 from skcl.cli.data_options import DataOptions
 from skcl.data.loading import load_dataset
 from skcl.data.record import DataRecord
-from skcl.data.spec import DataSpec
+from skcl.data.spec import INTERNAL_FIELDS, DataSpec
+from skcl.runs.migration.data import continued, stored_spec
 from tests.support.images import load, write_images
 
 PETS = ("train/cat/*3.png", "train/cat/b/*2.png", "train/Dog/*2.png", "test/cat/*1.png", "test/dog/*1.png")
@@ -51,7 +52,7 @@ def test_a_released_run_keeps_its_images(tmp_path, write):
     today = load(root)
     assert (today.name, today.fingerprint == fingerprint) == ("pets", same_today)
     stored = DataRecord(**{key: getattr(DataRecord.of(today), key) for key in RELEASED_KEYS})
-    for spec in (stored.spec, stored.continued(DataSpec(str(root)))):
+    for spec in (stored_spec(stored), continued(stored, DataSpec(str(root)))):
         again = load_dataset(spec)
         assert (again.name, again.fingerprint, again.validation) == ("pets", fingerprint, None)
 
@@ -64,12 +65,14 @@ def test_a_record_gives_back_every_option_from_any_directory(tmp_path, monkeypat
     dataset = load_dataset(options.spec("pets", subset_seed=3))
     record = DataRecord(**json.loads(json.dumps(asdict(DataRecord.of(dataset)))))
     monkeypatch.chdir("/")
-    assert {record.spec} == {dataset.spec}
-    assert DataRecord.of(load_dataset(record.spec)) == record
+    assert {stored_spec(record)} == {dataset.spec}
+    assert DataRecord.of(load_dataset(stored_spec(record))) == record
     assert (record.superclasses, record.validation_images) == (["in", "out"], 2)
     assert "copy.png = in/cat/0.png" in record.warnings[0]
 
 
 def test_every_field_of_the_spec_is_an_option_with_the_same_default():
     assert DataOptions().spec("data") == DataSpec("data")
-    assert {field.name for field in fields(DataOptions)} | {"source", "subset_seed"} == set(asdict(DataSpec()))
+    assert {field.name for field in fields(DataOptions)} | {"source", "subset_seed", *INTERNAL_FIELDS} == set(
+        vars(DataSpec())
+    )

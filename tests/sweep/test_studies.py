@@ -12,7 +12,7 @@ import pytest
 
 from skcl.data import loading
 from skcl.data.cifar import CIFAR
-from skcl.data.dataset import DataSpec, Images, Split
+from skcl.data.dataset import DataSpec, SourceImages, Split
 from skcl.data.outline import outline
 from skcl.paper.results import PAPER_TABLE
 from skcl.plan.preparation import prepare
@@ -96,7 +96,7 @@ def test_an_outline_has_the_name_and_counts_of_the_real_data(monkeypatch, imbala
         labels = np.repeat(np.arange(10), per_class)
         return Split(np.broadcast_to(np.uint8(0), (len(labels), 32, 32, 3)), labels)
 
-    images = Images(CIFAR["cifar10"].class_names, split(5000), split(1000))
+    images = SourceImages(CIFAR["cifar10"].class_names, split(5000), split(1000))
     monkeypatch.setattr(loading, "download_cifar", lambda family: images)
     spec = DataSpec("CIFAR10-LT", imbalance)
     sketch, real = outline(spec), loading.load_dataset(spec)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from tyro.conf import arg
 
-from skcl.data.spec import FOLDER_RULES, DataSpec
+from skcl.data.spec import DataSpec
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,6 @@ class DataOptions(ClassOptions):
     """The side to which a folder's images are resized; the backbone's if not given, which is 32 for ResNet-32."""
     pixel_max: Annotated[int | None, arg(metavar="VALUE")] = None
     """The value that is white in 16-bit images, such as 4095 for 12 bits."""
-    folder_rules: Annotated[int, arg(metavar="1|2")] = FOLDER_RULES
-    """With 1, a folder is read as skcl 0.1.0 read it."""
 
 
 _OPTIONS = {field.name for field in fields(DataOptions)}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skcl.data.dataset import Images, Split
+from skcl.data.dataset import SourceImages, Split, numbered_names
 from skcl.errors import UserError
 from skcl.files import cache_dir
 
@@ -36,7 +36,7 @@ CIFAR = {
 }
 
 
-def download_cifar(family: str) -> Images:
+def download_cifar(family: str) -> SourceImages:
     """The balanced data set, downloaded into the cache once. torchvision verifies its checksums."""
     import torchvision
 
@@ -51,8 +51,10 @@ def download_cifar(family: str) -> Images:
             f"Cannot get {source.filename} from {source.url} ({error}).{found} To use a local copy, "
             f"save it as {archive}, or pass a folder of images with --data FOLDER."
         ) from error
-    return Images(tuple(train.classes), _split(train), _split(test))
+    return SourceImages(tuple(train.classes), _split("train", train), _split("test", test))
 
 
-def _split(part: Any) -> Split:
-    return Split(np.ascontiguousarray(part.data), np.array(part.targets, np.int64))
+def _split(role: str, part: Any) -> Split:
+    return Split(
+        np.ascontiguousarray(part.data), np.array(part.targets, np.int64), names=numbered_names(role, len(part.data))
+    )

@@ -34,7 +34,7 @@ def label_by_folders(split: Folder, spec: DataSpec, known: Labelled | None = Non
     if spec.classes == "leaf":
         _add_leaves(labelled, split, known)
     else:
-        _add_top_folders(labelled, split, follow_links=spec.folder_rules > 1)
+        _add_top_folders(labelled, split, follow_links=spec.rules.follows_links_in_classes)
     return labelled
 
 
@@ -64,9 +64,7 @@ def _add_top_folders(labelled: Labelled, split: Folder, follow_links: bool) -> N
                 parts[folder.real] = folder
                 linked += len(folder.images)
             elif not follow_links:
-                labelled.left_out |= dict.fromkeys(
-                    folder.images, "behind links, which --folder-rules 1 does not follow"
-                )
+                labelled.left_out |= dict.fromkeys(folder.images, "behind links, which this run has never followed")
         labelled.files[top.name] = [path for folder in parts.values() for path in folder.images]
         if len(filled := [folder for folder in direct if folder.images]) > 1:
             merged[top.name] = len(filled)

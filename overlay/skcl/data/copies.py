@@ -1,6 +1,5 @@
 """Finding images that are on both sides of a split. A copy has the same pixels after resizing, whatever its name."""
 
-import os
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -54,9 +53,7 @@ def find_copies(dataset: "Dataset") -> tuple[Copies, ...]:
 
     def name(side: str, index: int) -> str:
         role, rows = sides[side]
-        if (paths := splits[role].paths) is None:
-            return f"{_CALLED[role]} image {rows[index]}"
-        return as_text(os.path.relpath(paths[rows[index]], dataset.spec.source))
+        return as_text(splits[role].names[rows[index]])
 
     found = []
     for earlier, later in pairs:

@@ -1,7 +1,7 @@
 """A data set, as both engines receive it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,21 +12,29 @@ from skcl.data.spec import DataSpec
 from skcl.errors import UserError, listing
 from skcl.names import name_key
 
-__all__ = ["DataSpec", "Dataset", "Images", "PassedOver", "Split"]
+__all__ = ["DataSpec", "Dataset", "PassedOver", "SourceImages", "Split", "numbered_names"]
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
     """Images with their `labels`, int64 [N].
 
-    `pixels` is uint8 [N, S, S, 3], or for images that stay on disk, how to decode them. `paths` names their
-    files, if they have any.
+    `pixels` is uint8 [N, S, S, 3], or for images that stay on disk, how to decode them. `paths` has the full path of
+    each file, if there are files. `names`, str [N], is what a run stores and a message shows: a path from the data's
+    folder, or a position such as `test/17`. `groups`, int64 [N], gives one number to the images that belong together,
+    in this split and in the others. It is None if each image stands alone.
     """
 
     pixels: np.ndarray | Decoding
     labels: np.ndarray
     paths: np.ndarray | None = None
     known_digests: np.ndarray | None = None
+    names: np.ndarray = field(default_factory=lambda: np.empty(0, object))
+    groups: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if not len(self.names):
+            object.__setattr__(self, "names", numbered_names("image", len(self)))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,18 +64,15 @@ class Split:
             return self.pixels[indices]
         assert self.paths is not None and self.known_digests is not None
         paths = self.paths[indices]
-        images = read_pictures(paths, self.pixels.size, self.pixels.pixel_max, workers=0)
+        images = read_pictures(paths, self.pixels, workers=0)
         if len(changed := paths[digests_of(images) != self.known_digests[indices]]):
             raise UserError(f"These images have changed since they were first read: {listing(changed)}. Put them back.")
         return images
 
     def take(self, indices: np.ndarray) -> "Split":
-        return Split(
-            self.pixels[indices] if isinstance(self.pixels, np.ndarray) else self.pixels,
-            self.labels[indices],
-            None if self.paths is None else self.paths[indices],
-            None if self.known_digests is None else self.known_digests[indices],
-        )
+        """The images at `indices`, with all that is known of each."""
+        known = {column.name: getattr(self, column.name) for column in fields(self)}
+        return replace(self, **{name: rows[indices] for name, rows in known.items() if isinstance(rows, np.ndarray)})
 
     @cached_property
     def digests(self) -> np.ndarray:
@@ -75,13 +80,18 @@ class Split:
         return digests_of(self.images) if self.known_digests is None else self.known_digests
 
 
+def numbered_names(role: str, count: int) -> np.ndarray:
+    """str [N]: names such as `test/17`, for images that have no file."""
+    return np.array([f"{role}/{index}" for index in range(count)], dtype=object)
+
+
 @dataclass(frozen=True, eq=False)
-class Images:
-    """What a source provides, before any cut. `Dataset` describes the fields."""
+class SourceImages:
+    """What a source provides, before anything is held out or cut. `Dataset` describes the fields."""
 
     class_names: tuple[str, ...]
     train: Split
-    test: Split
+    test: Split | None
     notes: tuple[str, ...] = ()
     validation: Split | None = None
     superclasses: tuple[str, ...] | None = None
@@ -161,6 +171,8 @@ class Dataset:
         Each class is dealt out alternately in the order of its images' digests, so the halves depend
         on no seed and no file name, and a folder has the same ones as the download.
         """
+        if self.spec.rules.half_b:
+            return self.spec.rules.half_b(self.test.labels, self.test.digests)
         order = np.lexsort((self.test.digests, self.test.labels))
         in_half_b = np.zeros(len(order), dtype=bool)
         in_half_b[order[1::2]] = True
@@ -175,6 +187,11 @@ class Dataset:
     def validation_fingerprint(self) -> str | None:
         """Apart from `fingerprint`, since validation images change no weight."""
         return None if self.validation is None else self._fingerprint(self.validation)
+
+    @cached_property
+    def test_fingerprint(self) -> str:
+        """Covers the classes, and the test images with their labels, in order. Scores that share it can be paired."""
+        return self._fingerprint(self.test)
 
     def _fingerprint(self, *splits: Split) -> str:
         digest = hashlib.sha256("\n".join(map(name_key, self.class_names)).encode())

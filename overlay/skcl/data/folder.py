@@ -5,43 +5,32 @@ from pathlib import Path
 
 import numpy as np
 
-from skcl.data.dataset import Images, Split
-from skcl.data.held_out import hold_out
+from skcl.data.dataset import SourceImages, Split
 from skcl.data.image_cache import decode_cached
 from skcl.data.layout import find_layout
 from skcl.data.pictures import NO_PEAK, Decoding
 from skcl.data.spec import DataSpec
-from skcl.data.split_folders import LAYOUT
 from skcl.data.streaming import image_bytes, image_memory
-from skcl.errors import UserError, listing
 
-HELD_OUT_SHARE = 0.2
 # 16-bit images that all stay within this many bits use a quarter of their range, or less.
 _DARK_BITS = 14
 
 
-def read_folder(spec: DataSpec, size: int) -> Images:
+def read_folder(spec: DataSpec, size: int) -> SourceImages:
     layout = find_layout(spec)
     names, notes = layout.class_names, list(layout.notes)
     needed = image_bytes(sum(len(paths) for classes in layout.files.values() for paths in classes), size)
     in_memory = needed <= image_memory()
     if not in_memory:
         notes.append(f"The images would take {needed / 1e9:.1f} GB, so they stay on disk and are read for each batch.")
-    decoding = Decoding(size, spec.pixel_max)
+    decoding = spec.rules.decoding(size, spec.pixel_max)
     read = {role: _read_split(layout.root, classes, decoding, in_memory) for role, classes in layout.files.items()}
     splits = {role: split for role, (split, _) in read.items()}
-    if "test" not in splits:
-        splits["train"], splits["test"] = hold_out(splits["train"], HELD_OUT_SHARE)
-        notes.insert(0, f"No test split: {len(splits['test']):,} images, a fixed fifth of each class, are held out.")
-    if len(splits["test"]) < 2:
-        raise UserError(f"{layout.root} gives {len(splits['test'])} test images, and two are the least. {LAYOUT}")
-    if untested := np.setdiff1d(np.arange(len(names)), splits["test"].labels).tolist():
-        notes.append(f"No test image, so left out of the scores: {listing(names[label] for label in untested)}.")
     doubts = (*layout.warnings, *_range_warnings(np.concatenate([peaks for _, peaks in read.values()]), spec))
-    return Images(
+    return SourceImages(
         class_names=names,
         train=splits["train"],
-        test=splits["test"],
+        test=splits.get("test"),
         validation=splits.get("validation"),
         superclasses=layout.superclasses,
         notes=tuple(notes),
@@ -53,10 +42,13 @@ def read_folder(spec: DataSpec, size: int) -> Images:
 def _read_split(root: Path, classes: list[list[str]], decoding: Decoding, in_memory: bool) -> tuple[Split, np.ndarray]:
     """With each image's highest 16-bit value."""
     labels = np.repeat(np.arange(len(classes), dtype=np.int64), [len(paths) for paths in classes])
+    names = [posixpath.relpath(path, root) if path.startswith("/") else path for paths in classes for path in paths]
     paths = [posixpath.join(str(root), path) for paths in classes for path in paths]
     decoded = decode_cached(paths, decoding, keep_pixels=in_memory)
     pixels = decoding if decoded.images is None else decoded.images
-    return Split(pixels, labels, np.array(paths, dtype=object), decoded.digests), decoded.peaks
+    return Split(
+        pixels, labels, np.array(paths, dtype=object), decoded.digests, np.array(names, dtype=object)
+    ), decoded.peaks
 
 
 def _range_warnings(peaks: np.ndarray, spec: DataSpec) -> list[str]:

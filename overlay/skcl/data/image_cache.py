@@ -52,7 +52,7 @@ def decode_cached(paths: list[str], decoding: Decoding, keep_pixels: bool) -> De
 
 def _key(paths: list[str], decoding: Decoding) -> str:
     scale = f" {decoding.pixel_max}" if decoding.pixel_max else ""
-    key = hashlib.sha256(f"{CACHE_FORMAT} {decoding.size}{scale}".encode())
+    key = hashlib.sha256(f"{CACHE_FORMAT} {decoding.size}{scale} {decoding.to_rgb.__name__}".encode())
     for path in paths:
         # A link to nothing is named when it is decoded, with the other broken images.
         with contextlib.suppress(OSError):

@@ -40,7 +40,7 @@ class Layout:
 
 def find_layout(spec: DataSpec) -> Layout:
     spec = with_full_paths(spec)
-    tree = walk(Path(spec.source), know_own_output=spec.folder_rules > 1)
+    tree = walk(Path(spec.source), know_own_output=spec.rules.passes_over_own_output)
     splits = find_splits(tree, spec)
     train = splits.labelled["train"]
     _check_classes(tree, train)

@@ -6,16 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
+from skcl.data.array_source import read_arrays
 from skcl.data.cifar import CIFAR, TEST_IMAGES, download_cifar
-from skcl.data.dataset import Dataset, Images, Split
+from skcl.data.dataset import Dataset, SourceImages, Split
 from skcl.data.digits import DIGIT_SIZE, load_digits
 from skcl.data.folder import read_folder
 from skcl.data.held_out import hold_out
 from skcl.data.longtail import draw_subset, long_tail_counts
-from skcl.data.spec import DataSpec, check_spec, with_full_paths
+from skcl.data.spec import IMAGE_SIZES, DataSpec, check_spec, with_full_paths
 from skcl.errors import UserError, listing
 from skcl.names import name_key
 
+HELD_OUT_SHARE = 0.2
 CIFAR_SIZE = 32
 CIFAR_IMBALANCES = (100, 50, 10)
 DIGITS_IMBALANCE = 10
@@ -34,7 +36,7 @@ class Source:
     family: str
     size: int
     imbalance: float
-    load: Callable[[], Images]
+    load: Callable[[], SourceImages]
 
 
 # Any other --data is a folder.
@@ -49,12 +51,23 @@ BUILT_IN = {name: source.family for name, source in SOURCES.items()}
 def load_dataset(spec: DataSpec) -> Dataset:
     """Read the source, hold out validation images if asked, and then cut the tail of the rest."""
     spec = resolve(spec)
-    source = SOURCES.get(spec.source)
-    images = source.load() if source else read_folder(spec, spec.image_size or CIFAR_SIZE)
-    uncut, validation, notes = images.train, images.validation, images.notes
+    source, size = None if spec.arrays else SOURCES.get(spec.source), spec.image_size or CIFAR_SIZE
+    if spec.arrays:
+        images = read_arrays(spec.arrays, spec.rules.decoding(size, spec.pixel_max))
+    else:
+        images = source.load() if source else read_folder(spec, size)
+    uncut, test, validation, notes = images.train, images.test, images.validation, images.notes
+    if test is None:
+        uncut, test = hold_out(uncut, HELD_OUT_SHARE, spec.rules)
+        notes = (f"No test split: {len(test):,} images, a fixed fifth of each class, are held out.", *notes)
+    if len(test) < 2:
+        raise UserError(f"{spec.source} gives {len(test)} test images, and two are the least. Add images.")
+    if untested := np.setdiff1d(np.arange(len(images.class_names)), test.labels).tolist():
+        names = listing(images.class_names[label] for label in untested)
+        notes += (f"No test image, so left out of the scores: {names}.",)
     if spec.val_share:
         # Before the cut, so that they are the same for every subset seed and cost the tail nothing.
-        uncut, validation = hold_out(uncut, spec.val_share)
+        uncut, validation = hold_out(uncut, spec.val_share, spec.rules)
         if not len(validation):
             raise UserError("--val-share can hold out nothing, since every class has one training image.")
         notes += (f"{len(validation):,} training images are held out for validation.",)
@@ -68,7 +81,7 @@ def load_dataset(spec: DataSpec) -> Dataset:
         class_names=images.class_names,
         train=train,
         uncut=uncut,
-        test=images.test,
+        test=test,
         notes=notes,
         validation=validation,
         superclasses=images.superclasses,
@@ -80,12 +93,17 @@ def load_dataset(spec: DataSpec) -> Dataset:
 
 def built_in_source(spec: DataSpec) -> Source | None:
     """A bare built-in name is the download, unless a folder of that name is right here."""
-    return None if Path(spec.source).expanduser().is_dir() else SOURCES.get(spec.source.lower())
+    return None if spec.arrays or Path(spec.source).expanduser().is_dir() else SOURCES.get(spec.source.lower())
 
 
 def resolve(spec: DataSpec) -> DataSpec:
     """Checked, with its source's defaults and full paths. It reads no image."""
     check_spec(spec)
+    if spec.arrays:
+        if options := [name for name in spec.file_options() if name != "--pixel-max"]:
+            raise UserError(f"{options[0]} is for a folder of images, and the data are arrays.")
+        side = min(max(spec.arrays.side or CIFAR_SIZE, IMAGE_SIZES[0]), IMAGE_SIZES[-1])
+        return replace(spec, source=spec.arrays.name, image_size=spec.image_size or side)
     if source := built_in_source(spec):
         name = spec.source.lower()
         if spec.image_size not in (None, source.size):
@@ -123,7 +141,7 @@ def _name(dataset: Dataset) -> str:
             if np.array_equal(dataset.class_counts, long_tail_counts(balanced, imbalance)):
                 return name
     # Other training images get another name, and so another folder for their runs.
-    spec, source = dataset.spec, SOURCES.get(dataset.spec.source)
+    spec, source = dataset.spec, None if dataset.spec.arrays else SOURCES.get(dataset.spec.source)
     usual_cut = source.imbalance if source and source.family not in CIFAR else None
     parts = [
         Path(spec.source).name,

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +18,34 @@ NO_PEAK = -1
 _FILES_A_TASK = 16
 
 
+# From an open file and `pixel_max` to an RGB image and its highest 16-bit value.
+ToRgb = Callable[[Image.Image, int | None], tuple[Image.Image, int]]
+
+
+def as_shown(file: Image.Image, pixel_max: int | None) -> tuple[Image.Image, int]:
+    """The image as a viewer shows it, in RGB, and its highest 16-bit value."""
+    picture, peak = ImageOps.exif_transpose(file), NO_PEAK
+    # Pillow opens a 16-bit PGM as 32 bits, scaled to 65535.
+    if picture.mode.startswith("I;16") or (picture.mode, file.format) == ("I", "PPM"):
+        values = np.asarray(picture).astype(np.int32)
+        peak = int(values.max())
+        # Pillow's own conversion clips at 255, which would turn most 16-bit scans white.
+        scaled = values * 256 // ((pixel_max or 65535) + 1)
+        picture = Image.fromarray(scaled.clip(max=255).astype(np.uint8))
+    elif picture.mode in ("I", "F"):
+        raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture.convert("RGB"), peak
+
+
 @dataclass(frozen=True)
 class Decoding:
     """`size` is the side of the result. `pixel_max` is the 16-bit value that becomes white."""
 
     size: int
     pixel_max: int | None = None
+    to_rgb: ToRgb = as_shown
 
 
 def read_picture(path: Path | str, size: int, pixel_max: int | None = None) -> np.ndarray:
@@ -31,13 +53,11 @@ def read_picture(path: Path | str, size: int, pixel_max: int | None = None) -> n
     return _decode(Path(path), Decoding(size, pixel_max))[0]
 
 
-def read_pictures(
-    paths: Iterable[Path | str], size: int, pixel_max: int | None = None, workers: int | None = None
-) -> np.ndarray:
-    """uint8 [N, size, size, 3]. Names every file that cannot be read."""
+def read_pictures(paths: Iterable[Path | str], decoding: Decoding, workers: int | None = None) -> np.ndarray:
+    """uint8 [N, S, S, 3]. Names every file that cannot be read."""
     files = list(paths)
-    images = np.empty((len(files), size, size, 3), np.uint8)
-    for index, (image, _) in enumerate(decode_each(files, Decoding(size, pixel_max), workers)):
+    images = np.empty((len(files), decoding.size, decoding.size, 3), np.uint8)
+    for index, (image, _) in enumerate(decode_each(files, decoding, workers)):
         images[index] = image
     return images
 
@@ -81,19 +101,8 @@ def _decode(path: Path, decoding: Decoding) -> tuple[np.ndarray, int]:
 
 def square_pixels(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
     """uint8 [S, S, 3], and the highest 16-bit value. Fingerprints are digests of these pixels, so none may move."""
-    size, peak = decoding.size, NO_PEAK
+    size = decoding.size
     # A JPEG can be decoded at down to an eighth of its size, which is several times faster.
     file.draft(None, (4 * size, 4 * size))
-    picture = ImageOps.exif_transpose(file)
-    # Pillow opens a 16-bit PGM as 32 bits, scaled to 65535.
-    if picture.mode.startswith("I;16") or (picture.mode, file.format) == ("I", "PPM"):
-        values = np.asarray(picture).astype(np.int32)
-        peak = int(values.max())
-        # Pillow's own conversion clips at 255, which would turn most 16-bit scans white.
-        scaled = values * 256 // ((decoding.pixel_max or 65535) + 1)
-        picture = Image.fromarray(scaled.clip(max=255).astype(np.uint8))
-    elif picture.mode in ("I", "F"):
-        raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
-    if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return np.asarray(ImageOps.fit(picture.convert("RGB"), (size, size), Image.Resampling.BICUBIC)), peak
+    picture, peak = decoding.to_rgb(file, decoding.pixel_max)
+    return np.asarray(ImageOps.fit(picture, (size, size), Image.Resampling.BICUBIC)), peak

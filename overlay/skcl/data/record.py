@@ -1,13 +1,19 @@
 """What a run stores about its data."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-from skcl.data.dataset import Dataset, DataSpec
+from skcl.data.dataset import Dataset
 from skcl.data.loading import BENCHMARKS, BUILT_IN
+from skcl.data.spec import INTERNAL_FIELDS, DataSpec
 
-_STORED_APART = ("source", "imbalance", "subset_seed", "image_size", "folder_rules")
+_STORED_APART = ("source", "imbalance", "subset_seed", "image_size", *INTERNAL_FIELDS)
 _OPTIONS = [option.name for option in fields(DataSpec) if option.name not in _STORED_APART]
+
+
+def stored_options(spec: DataSpec) -> dict[str, Any]:
+    """The options of `spec` that differ from their defaults, and have no field of their own in a record."""
+    return {name: getattr(spec, name) for name in _OPTIONS if getattr(spec, name) != getattr(DataSpec, name)}
 
 
 @dataclass(frozen=True)
@@ -15,7 +21,8 @@ class DataRecord:
     """`cut` is the imbalance that was asked for; it and `subset_seed` are None for data used as it is.
 
     `options` holds the other fields of `DataSpec` that differ from their defaults. The defaults here are what
-    release 0.1.0, which stored none of them, did.
+    release 0.1.0, which stored none of them, did. `folder_rules` is the version of the `Rules` that read the data.
+    `runs.migration.data` turns a record back into a spec.
     """
 
     name: str
@@ -34,6 +41,8 @@ class DataRecord:
     validation_images: int = 0
     validation_fingerprint: str | None = None
     warnings: list[str] = field(default_factory=list)
+    test_fingerprint: str | None = None
+    from_arrays: bool = False
 
     def __post_init__(self) -> None:
         if unknown := self.options.keys() - _OPTIONS:
@@ -53,12 +62,14 @@ class DataRecord:
             test_images=len(dataset.test),
             class_names=list(dataset.class_names),
             class_counts=dataset.class_counts.tolist(),
-            options={name: getattr(spec, name) for name in _OPTIONS if getattr(spec, name) != getattr(DataSpec, name)},
-            folder_rules=spec.folder_rules,
+            options=stored_options(spec),
+            folder_rules=spec.rules.version,
             superclasses=None if dataset.superclasses is None else list(dataset.superclasses),
             validation_images=0 if dataset.validation is None else len(dataset.validation),
             validation_fingerprint=dataset.validation_fingerprint,
             warnings=list(dataset.warnings),
+            test_fingerprint=dataset.test_fingerprint,
+            from_arrays=spec.arrays is not None,
         )
 
     @property
@@ -69,12 +80,3 @@ class DataRecord:
                 "The data folder has the benchmark's class counts, but its training images need not be the benchmark's."
             )
         return ""
-
-    @property
-    def spec(self) -> DataSpec:
-        """Loads the images that the run was trained on, by the rules that found them."""
-        return self.continued(DataSpec(self.source, self.cut, self.subset_seed or 0, self.image_size, **self.options))
-
-    def continued(self, spec: DataSpec) -> DataSpec:
-        """`spec` as a command must load it that goes on with this run, or adds seeds beside it."""
-        return replace(spec, folder_rules=self.folder_rules)

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from skcl.data.arrays import Data
+from skcl.data.rules import TODAY, Rules
 from skcl.errors import UserError
 
-FOLDER_RULES = 2
 IMAGE_SIZES = range(8, 1025)
 # The options that say how files are read, which a built-in source has no use for.
 FILE_OPTIONS = ("train_list", "test_list", "val_list", "class_names", "classes", "layout", "pixel_max")
-_PATHS = ("train_list", "test_list", "val_list", "class_names")
+PATH_OPTIONS = ("train_list", "test_list", "val_list", "class_names")
+# The fields that no option of a command or key of a study sets.
+INTERNAL_FIELDS = ("arrays", "rules")
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,7 @@ class DataSpec:
     `imbalance` is the cut that was asked for; without one, a built-in source takes its default and a folder is
     used as it is.
 
-    `folder_rules` is the version of the rules that find a folder's images. Version 1 is release 0.1.0's: it follows
-    no link inside a class, and knows no validation split, no split name such as `seg_train`, and none of skcl's own
-    output. A stored run keeps its version, so that its images never change under it.
+    With `arrays`, those are the images and `source` is their name. `rules` differs from today's only for a stored run.
     """
 
     source: str = "cifar100-lt"
@@ -39,7 +40,8 @@ class DataSpec:
     val_share: float | None = None
     max_per_class: int | None = None
     pixel_max: int | None = None
-    folder_rules: int = FOLDER_RULES
+    arrays: Data | None = None
+    rules: Rules = TODAY
 
     @property
     def is_cut(self) -> bool:
@@ -74,7 +76,6 @@ def check_spec(spec: DataSpec) -> None:
     for name, choices in (
         ("classes", ("top", "leaf")),
         ("layout", ("auto", "splits", "classes")),
-        ("folder_rules", range(1, FOLDER_RULES + 1)),
     ):
         if getattr(spec, name) not in choices:
             raise UserError(f"{option(name)} takes {' or '.join(map(str, choices))}; got {getattr(spec, name)}.")
@@ -91,7 +92,7 @@ def with_full_paths(spec: DataSpec) -> DataSpec:
     if not root.is_dir():
         raise UserError(f"{root}: no such folder.")
     spec = replace(spec, source=str(root.resolve()))
-    for name in _PATHS:
+    for name in PATH_OPTIONS:
         if given := getattr(spec, name):
             path = Path(given).expanduser()
             found = next((place for place in (path, root / path) if place.is_file()), None)

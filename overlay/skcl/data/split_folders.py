@@ -46,7 +46,7 @@ def find_split_folders(tree: Tree, spec: DataSpec) -> SplitFolders:
         return found
     if "" in by_rest:
         return _by_role(by_rest[""])
-    if spec.folder_rules == 1:
+    if not spec.rules.finds_splits_in_longer_names:
         return SplitFolders(top)
 
     # `bullet train` and `test tube` are classes, and hold their images directly.

@@ -129,8 +129,9 @@ def _add_other_folders(splits: Splits, found: SplitFolders, tree: Tree, spec: Da
             role = "test" if candidate in found.tests else "validation"
             splits.pass_over(candidate, f"since {splits.labelled[role].origin} is the {role} split")
             continue
-        elif spec.val_share is not None or spec.folder_rules == 1:
-            splits.pass_over(candidate, f"because of {'--folder-rules 1' if spec.folder_rules == 1 else '--val-share'}")
+        elif spec.val_share is not None or not spec.rules.uses_validation_folder:
+            why = "which this run has never used" if spec.val_share is None else "because of --val-share"
+            splits.pass_over(candidate, why)
             continue
         else:
             role = "validation"

@@ -27,6 +27,7 @@ from skcl.official.arguments import verify
 from skcl.plan.devices import execution_record
 from skcl.runs.checkpoint import weights_of
 from skcl.runs.folder import RunFolder
+from skcl.runs.migration.data import stored_spec
 from skcl.runs.writer import RunWriter
 from skcl.scoring.metrics import balanced_accuracy
 
@@ -49,7 +50,7 @@ class Session:
         self.config = self.folder.config()
         self.settings = self.config.settings
         verify(args, self.config)
-        self.dataset = load_dataset(self.config.data.spec)
+        self.dataset = load_dataset(stored_spec(self.config.data))
         if self.dataset.fingerprint != self.config.data.fingerprint:
             raise UserError(f"The images in {self.dataset.spec.source} have changed since {self.folder.path} began.")
         self.writer = RunWriter(self.folder, self.dataset)

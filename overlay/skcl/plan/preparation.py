@@ -26,6 +26,7 @@ from skcl.plan.experiment import Experiment
 from skcl.plan.request import Request
 from skcl.recipes import RECIPES
 from skcl.runs.config import load_config
+from skcl.runs.migration.data import continued
 from skcl.settings import ABOUT, Settings, settings_of_kind
 
 Load = Callable[[DataSpec], Dataset]
@@ -107,8 +108,9 @@ def _as_stored(spec: DataSpec, request: Request, choice: Choice, epochs: int) ->
             if (
                 stored.variant == choice.variant.name
                 and Path(stored.data.source).name == Path(spec.source).resolve().name
+                and (as_stored := continued(stored.data, spec)) != spec
             ):
-                return spec if spec.file_options() or spec.val_share else stored.data.continued(spec)
+                return as_stored
     return spec
 
 

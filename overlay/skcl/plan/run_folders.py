@@ -82,7 +82,7 @@ def opened(experiment: Experiment, seed: int, environment: Mapping[str, str]) ->
 
 
 def _places(config: RunConfig) -> object:
-    return config.data.spec, config.backbone and config.backbone.source
+    return config.data.source, config.data.options, config.backbone and config.backbone.source
 
 
 def has_epochs(folder: RunFolder) -> bool:

@@ -55,7 +55,7 @@ _TEXT, _WHOLE, _NUMBER = ((str,), "text in quotes"), ((int,), "a whole number"),
 _LISTS = {"variants": _TEXT, "epochs": _WHOLE, "seeds": _WHOLE, "data": _TEXT, "imbalance": _NUMBER}
 READING = {
     **dict.fromkeys(("train_list", "test_list", "val_list", "class_names", "classes", "layout"), _TEXT),
-    **dict.fromkeys(("image_size", "max_per_class", "pixel_max", "folder_rules"), _WHOLE),
+    **dict.fromkeys(("image_size", "max_per_class", "pixel_max"), _WHOLE),
     "val_share": _NUMBER,
 }
 _SINGLES = dict.fromkeys(("engine", "recipe", "backbone", "graph", "name"), _TEXT) | READING
