@@ -14,12 +14,12 @@ import tyro
 from skcl.data.spec import DataSpec
 from skcl.native.batches import epoch_batches
 from skcl.native.modes import Mode
-from skcl.native.run import Run
-from skcl.native.team import Team
+from skcl.native.process_group import ProcessGroup
+from skcl.native.training import Training
 from skcl.official.arguments import overrides, script_name
 from skcl.official.cpu import redirect_cuda_to_cpu
 from skcl.official.launcher import project_dir
-from skcl.plan.engine import Listener
+from skcl.plan.listener import Listener
 from skcl.plan.preparation import prepare
 from skcl.plan.request import Request
 from skcl.plan.run_folders import opened
@@ -39,7 +39,7 @@ def baseline(data, out, **changes):
 
 
 def native_run(experiment, seed=0):
-    return Run(experiment, seed, CPU, Mode(bf16=False, compiled=False), Team(), Listener())
+    return Training(experiment, seed, CPU, Mode(bf16=False, compiled=False), ProcessGroup(), Listener())
 
 
 def native_batches(run):

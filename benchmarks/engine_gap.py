@@ -40,7 +40,7 @@ def score(folder, batches, experiment):
                 # The plain mean over the batches so far.
                 module.momentum = 1 / count
         losses.append(run.learner.objective(batch)[0])
-    return torch.stack(losses), 100 * (run.predict("test") == experiment.dataset.test.labels).mean()
+    return torch.stack(losses), 100 * (run.answers()["test"].predictions == experiment.dataset.test.labels).mean()
 
 
 def main(first: Path, second: Path, /, batches: int = 16):

@@ -20,7 +20,7 @@ from skcl.model.pixels import images_at_once
 from skcl.native.feature_cache import FeatureCache
 from skcl.native.runtime import configure
 from skcl.plan.devices import choose_device, describe_device
-from skcl.plan.engine import Listener
+from skcl.plan.listener import Listener
 from skcl.plan.request import Request
 
 
@@ -45,7 +45,9 @@ def bare_loop(experiment, count, device):
 
 def into_empty_cache(experiment, split, views, device):
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, SKCL_CACHE=folder):
-        return seconds(lambda: FeatureCache(experiment, device, False, Listener()).features(split, views, "train"))
+        parts = experiment.backbone, experiment.settings, experiment.dataset
+        features = FeatureCache(*parts, device, False, experiment.workers, Listener()).features
+        return seconds(lambda: features(split, views, "train"))
 
 
 def main(

@@ -10,10 +10,10 @@ from torch._dynamo.utils import counters
 from skcl.engines import ready
 from skcl.native.batches import epoch_batches
 from skcl.native.modes import choose_mode
-from skcl.native.run import Run
+from skcl.native.process_group import ProcessGroup
 from skcl.native.runtime import configure
-from skcl.native.team import Team
-from skcl.plan.engine import Listener
+from skcl.native.training import Training
+from skcl.plan.listener import Listener
 from tests.support.parity import CASES, FIXTURES, digest, native_step, upstream_steps
 
 # Upstream builds its class priors in fp32 on a GPU, whatever the default type.
@@ -96,7 +96,7 @@ def replayed_steps(request, device):
     graphed, real_replay = mode.compiled and device.type == "cuda", torch.cuda.CUDAGraph.replay
     with mock.patch.object(torch.cuda.CUDAGraph, "replay", autospec=True, side_effect=real_replay) as replay:
         for seed in (0, 1):
-            run = Run(experiment, seed, device, mode, Team(), Listener())
+            run = Training(experiment, seed, device, mode, ProcessGroup(), Listener())
             for turn in range(ROUNDS):
                 for kind, batch in kinds_of_batch(run, max(0, experiment.epochs - ROUNDS) + turn).items():
                     replay.reset_mock()

@@ -15,9 +15,9 @@ from skcl.data.spec import DataSpec
 from skcl.model.batch_norm import BatchNorm
 from skcl.native.batches import epoch_batches
 from skcl.native.modes import Mode
-from skcl.native.run import Run
-from skcl.native.team import Team
-from skcl.plan.engine import Listener
+from skcl.native.process_group import ProcessGroup
+from skcl.native.training import Training
+from skcl.plan.listener import Listener
 from skcl.plan.preparation import prepare
 from skcl.plan.request import Request
 
@@ -47,7 +47,7 @@ def main(
     with tempfile.TemporaryDirectory() as out:
         changes = {"batch_size": batch_size}
         experiment = prepare(Request("native", "skcl_full05", 300, data=DataSpec(data), changes=changes, out=Path(out)))
-    run = Run(experiment, 0, CPU, Mode(bf16=False, compiled=False), Team(), Listener())
+    run = Training(experiment, 0, CPU, Mode(bf16=False, compiled=False), ProcessGroup(), Listener())
     run.learner.begin_epoch(0, 0)
     batch = run.method.mix(next(epoch_batches(run.method, run.inputs["train"], 0, CPU, run.team)))
     exact_loss, exact = step(run.learner.objective, batch, "plain", "float64")

@@ -22,7 +22,7 @@ from skcl.engines import ready, train
 from skcl.errors import UserError
 from skcl.model.backbones.resnet32 import ResNet32
 from skcl.plan.devices import describe_device
-from skcl.plan.engine import Listener
+from skcl.plan.listener import Listener
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,15 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from skcl import BCL, SKCL, ConCutMix
 from skcl.methods.lookup import built_in
-from skcl.methods.variants import VARIANTS
-from skcl.options import Options
+from skcl.methods.variants import PAPER_METHOD, POSTHOC_METHODS, VARIANTS
+from skcl.options import joined
 from skcl.recipes import RECIPES
 from skcl.settings import ABOUT, Settings
 
 PAGE = Path(__file__).parents[1] / "docs/settings.md"
-READERS = {
-    "": "all",
-    "adjustment": "`la`, `proco`, BCL",
-    "contrast": "`proco`, BCL",
-    "bcl": "BCL",
-    "cutmix": "ConCutMix",
-    "skcl": "SKCL",
-}
+BASELINES = [row for row in VARIANTS if row.method != PAPER_METHOD]
 
 
 def rewritten(page: str) -> str:
@@ -30,7 +24,7 @@ def rewritten(page: str) -> str:
 
 
 def _table(name: str) -> str:
-    heading, *rows = {"recipes": _recipes, "options": _options}.get(name, lambda: _settings(name))()
+    heading, *rows = {"recipes": _recipes, "options": _options, "papers": _papers}.get(name, lambda: _settings(name))()
     return "".join(f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
 
 
@@ -40,23 +34,36 @@ def _settings(kind: str) -> Iterator[list[str]]:
         if about.kind == kind:
             field = Settings.model_fields[key]
             meaning = about.text + ". Native only" * about.native_only
-            yield [f"`{key}`", _default(field), *[READERS[about.part]] * (kind == "method"), meaning]
+            yield [f"`{key}`", _default(field), *[_readers(key)] * (kind == "method"), meaning]
+
+
+def _readers(key: str) -> str:
+    others = [f"`{row.name}`" for row in BASELINES if key in (built_in(row.method).kind.reads or ())]
+    return ", ".join(["the paper's", *others]) if ABOUT[key].optional else "all"
 
 
 def _recipes() -> Iterator[list[str]]:
     yield ["Recipe", "What it is", "Changes"]
+    every = joined(Settings, SKCL.Options)()
     for name, recipe in RECIPES.items():
-        usual = Settings().changed(recipe.changes)
-        changes = [f"`{key}={_text(value)}`" for key, value in usual if value != getattr(Settings(), key)]
-        yield [f"`{name}`", recipe.meaning, " ".join(changes)]
+        usual = dict(every.changed(recipe.changes))
+        keys = [key for key in (*ABOUT, *SKCL.Options.model_fields) if usual[key] != getattr(every, key)]
+        yield [f"`{name}`", recipe.meaning, " ".join(f"`{key}={_text(usual[key])}`" for key in keys)]
+
+
+def _papers() -> Iterator[list[str]]:
+    yield ["Method", "Option", "Default", "Meaning"]
+    for kind in (BCL, ConCutMix, SKCL):
+        for key, field in kind.Options.model_fields.items():
+            if key not in kind.__base__.Options.model_fields:
+                yield [kind.__name__, f"`{key}`", _default(field), str(field.description)]
 
 
 def _options() -> Iterator[list[str]]:
     yield ["Variant", "Option", "Default", "Meaning"]
-    for variant in VARIANTS:
-        options: type[Options] = built_in(variant.method).kind.Options
-        for key, field in options.model_fields.items():
-            yield [f"`{variant.name}`", f"`{key}`", _default(field), str(field.description)]
+    for name, method in ({row.name: row.method for row in BASELINES} | POSTHOC_METHODS).items():
+        for key, field in built_in(method).kind.Options.model_fields.items():
+            yield [f"`{name}`", f"`{key}`", _default(field), str(field.description)]
 
 
 def _default(field: FieldInfo) -> str:

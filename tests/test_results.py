@@ -11,7 +11,7 @@ from PIL import Image
 
 from skcl.data.loading import load_dataset
 from skcl.data.spec import DataSpec
-from skcl.inference.trained import load
+from skcl.inference.model import load
 from skcl.runs.folder import RunFolder, find_runs
 from skcl.runs.summary import summarise
 from skcl.scoring.metrics import score

@@ -2,14 +2,15 @@ import pytest
 
 from scripts import settings_tables
 from skcl.errors import UserError
+from skcl.methods.skcl import SKCL
 from skcl.methods.variants import VARIANTS, find_variant
-from skcl.options import split_assignments
-from skcl.recipes import recipe_settings
-from skcl.settings import Settings
+from skcl.options import joined, split_assignments
+from skcl.recipes import recipe_values
+from skcl.settings import Settings, share_of
 
 
 def parse_assignments(texts):
-    return {key: Settings.parse(key, value) for key, value in split_assignments(texts).items()}
+    return {key: joined(Settings, SKCL.Options).parse(key, value) for key, value in split_assignments(texts).items()}
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,7 @@ def parse_assignments(texts):
 )
 def test_the_schedule_scales_with_the_run(epochs, warmup, drops, correction):
     settings = Settings()
-    assert (settings.warmup(epochs), settings.drops(epochs), settings.correction_after(epochs)) == (
+    assert (settings.warmup(epochs), settings.drops(epochs), share_of(epochs, SKCL.Options().correction_share)) == (
         warmup,
         drops,
         correction,
@@ -60,12 +61,13 @@ def test_a_bad_assignment_is_explained(assignment, message):
     ],
 )
 def test_the_official_recipe_follows_the_data(data, expected):
-    settings = recipe_settings("official", *data)
-    assert (settings.logit_tau, settings.correction_topk, settings.correction_scale) == expected
+    family, classes, imbalance = data
+    values = {**SKCL.defaults_for(classes), **recipe_values("official", family, imbalance)}
+    assert (values["logit_tau"], values["correction_topk"], values["correction_scale"]) == expected
 
 
 def test_the_frozen_recipes_rate_falls_with_the_number_of_images():
-    rates = [recipe_settings("frozen", None, 10, 10, images).learning_rate for images in (100, 2200, 10**6)]
+    rates = [recipe_values("frozen", None, 10, images)["learning_rate"] for images in (100, 2200, 10**6)]
     assert rates == [0.08, 0.05, 0.01]
 
 

@@ -15,9 +15,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from skcl.api.compare import compare as compare
     from skcl.api.evaluate import evaluate as evaluate
+    from skcl.api.load import load as load
+    from skcl.api.rescore import rescore as rescore
+    from skcl.api.runs import Run as Run
+    from skcl.api.train import train as train
     from skcl.data.arrays import Data as Data
     from skcl.errors import UserError as UserError
-    from skcl.inference.trained import load as load
     from skcl.losses.balanced_contrastive import balanced_contrastive_loss as balanced_contrastive_loss
     from skcl.losses.graph_prototype import graph_prototype_loss as graph_prototype_loss
     from skcl.methods.base import Batch as Batch
@@ -40,6 +43,7 @@ _HOMES = {
     "Method": "methods.base",
     "Options": "options",
     "Outputs": "model.network",
+    "Run": "api.runs",
     "SKCL": "methods.skcl",
     "Scores": "scoring.scores",
     "Task": "methods.base",
@@ -48,7 +52,9 @@ _HOMES = {
     "compare": "api.compare",
     "evaluate": "api.evaluate",
     "graph_prototype_loss": "losses.graph_prototype",
-    "load": "inference.trained",
+    "load": "api.load",
+    "rescore": "api.rescore",
+    "train": "api.train",
 }
 __all__ = list(_HOMES)
 

@@ -1,18 +1,17 @@
 """The table of engines, and the one way from a request to trained runs."""
 
-from collections.abc import Sequence
 from importlib import import_module
 from typing import cast
 
 import torch
 
 from skcl.data.loading import load_dataset
-from skcl.errors import UserError, unknown
+from skcl.errors import unknown
 from skcl.plan.engine import Engine, Listener
 from skcl.plan.experiment import Experiment
 from skcl.plan.preparation import Load, prepare
 from skcl.plan.request import Request
-from skcl.plan.run_folders import check_folder, is_complete, stored_epochs
+from skcl.plan.run_folders import check_folder, is_complete
 from skcl.runs.folder import RunFolder
 
 _MODULES = {"official": "skcl.official.launcher", "native": "skcl.native.trainer"}
@@ -32,18 +31,6 @@ def ready(request: Request, load: Load = load_dataset) -> Experiment:
     return chosen.accept(prepare(request, load))
 
 
-def epochs_to_train(experiment: Experiment, seeds: Sequence[int], stop_after: int | None) -> int:
-    """With those of the baseline's runs. Refuses if any seed's folder holds another run."""
-    if not seeds:
-        raise UserError("--seeds needs at least one number.")
-    total = 0
-    for seed in seeds:
-        check_folder(experiment, seed)
-        left = max(0, experiment.last_epoch(stop_after) - stored_epochs(experiment.folder(seed)))
-        total += left + (epochs_to_train(experiment.baseline, [seed], None) if left and experiment.baseline else 0)
-    return total
-
-
 def train(
     experiment: Experiment,
     seed: int,
@@ -53,10 +40,10 @@ def train(
 ) -> RunFolder:
     """Train, resume or skip one run. Its baseline, if it has one, is first trained to the end."""
     last, listener = experiment.last_epoch(stop_after), listener or Listener()
-    check_folder(experiment, seed)
     if is_complete(experiment.folder(seed), last):
+        check_folder(experiment, seed)
         return experiment.folder(seed)
     if experiment.baseline:
         listener.note(f"seed {seed}: the edges are chosen by the confusions of {experiment.baseline.name}")
         train(experiment.baseline, seed, device, None, listener)
-    return engine(experiment.request.engine).train(experiment, seed, device, last, listener)
+    return engine(experiment.engine).train(experiment, seed, device, last, listener)

@@ -6,11 +6,16 @@ from fractions import Fraction
 from functools import cache
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from skcl.errors import UserError, unknown
 
 LARGEST = 2**32 - 1
+Count = Annotated[int, Field(ge=0, le=LARGEST)]
+Size = Annotated[int, Field(gt=0, le=LARGEST)]
+Weight = Annotated[float, Field(ge=0, le=LARGEST)]
+Positive = Annotated[float, Field(gt=0, le=LARGEST)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Options(BaseModel):
@@ -35,12 +40,27 @@ class Options(BaseModel):
                 raise unknown(key, str(value), map(str, get_args(kind))) from error
             raise UserError(f"{key} {_requirement(cls, key, error)}; got '{value}'.") from error
 
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """From those of `values` that are its fields, and the defaults of the others."""
+        return cls().changed({key: value for key, value in values.items() if key in cls.model_fields})
+
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes`, whose values may be text. Refuses unknown keys and values out of range."""
         try:
             return self.model_validate(vars(self) | {key: self.parse(key, value) for key, value in changes.items()})
         except ValidationError as error:
             raise UserError(f"These options do not go together: {error.errors()[0]['msg']}.") from error
+
+
+@cache
+def joined(first: type[Options], second: type[Options]) -> type[Options]:
+    """The model that has the fields of both."""
+    if issubclass(first, second):
+        return first
+    if issubclass(second, first):
+        return second
+    return type(first.__name__, (first, second), {"__module__": first.__module__})
 
 
 def split_assignments(assignments: Iterable[str]) -> dict[str, str]:

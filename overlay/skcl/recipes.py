@@ -5,16 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from skcl.settings import Settings
-
 ENGINES = ("official", "native")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`changes` are to the default settings. `epochs` and `backbone` are used where the user names none.
+    """`changes` are to the default settings, and to the options of a method that has them.
 
-    `by_size` gives further changes, from the number of training images.
+    `epochs` and `backbone` are used where the user names none. `by_size` gives further changes, from the number of
+    training images.
     """
 
     meaning: str
@@ -86,14 +85,12 @@ def nearest_script(family: str | None, imbalance: float) -> tuple[str, int]:
     return known, min(UPSTREAM_TAU[known], key=lambda ratio: abs(math.log(ratio / imbalance)))
 
 
-def recipe_settings(recipe: str, family: str | None, classes: int, imbalance: float, images: int = 1) -> Settings:
-    """A recipe's settings for one data set."""
-    # Upstream's K and ω are 3 and 2/255 for 10 classes, and 30 and 20/255 for 100. Others follow that line.
-    fitted = {
-        "correction_topk": max(1, round(0.3 * classes)),
-        "correction_scale": classes / 5 / 255,
-        "logit_tau": 1.0,
-    }
-    if family in UPSTREAM_TAU:
-        fitted["logit_tau"] = UPSTREAM_TAU[family][nearest_script(family, imbalance)[1]]
-    return Settings().changed({**fitted, **RECIPES[recipe].changes, **RECIPES[recipe].by_size(images)})
+def recipe_for(recipe: str | None, backbone: str | None) -> str | None:
+    """The recipe that was asked for, if any. A backbone with no recipe is left frozen."""
+    return recipe or ("frozen" if backbone else None)
+
+
+def recipe_values(recipe: str, family: str | None, imbalance: float, images: int = 1) -> dict[str, Any]:
+    """A recipe's changes for one data set, which has this many training `images`."""
+    tau = UPSTREAM_TAU[family][nearest_script(family, imbalance)[1]] if family in UPSTREAM_TAU else 1.0
+    return {"logit_tau": tau, **RECIPES[recipe].changes, **RECIPES[recipe].by_size(images)}

@@ -10,40 +10,37 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from skcl.graph.neighbours import MemberSets
-from skcl.options import LARGEST, Options
+from skcl.options import LARGEST, Count, Options, Positive, Share, Size, Weight, joined
 
 Kind = Literal["budget", "method", "execution"]
 MAX_SEED = LARGEST
 
-Count = Annotated[int, Field(ge=0, le=LARGEST)]
-Size = Annotated[int, Field(gt=0, le=LARGEST)]
-Weight = Annotated[float, Field(ge=0, le=LARGEST)]
-Positive = Annotated[float, Field(gt=0, le=LARGEST)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Norm = Literal["batch", "layer"]
 
 
 @dataclass(frozen=True)
 class About:
-    """`part` names the methods that read the setting; an empty one is the engine's. A † marks a default of ours."""
+    """What is known of a setting beside its type. A † in `text` marks a default that is ours.
+
+    Only some methods read an `optional` setting, and say so in `Method.reads`. The engine reads the others.
+    """
 
     kind: Kind
     text: str
-    part: str = ""
     native_only: bool = False
+    optional: bool = False
 
 
 def _budget(default: Any, text: str, native_only: bool = False) -> Any:
-    return _declare(default, About("budget", text, "", native_only))
+    return _declare(default, About("budget", text, native_only))
 
 
-def _method(part: str, default: Any, text: str, native_only: bool = False) -> Any:
-    return _declare(default, About("method", text, part, native_only))
+def _method(default: Any, text: str, native_only: bool = False, optional: bool = False) -> Any:
+    return _declare(default, About("method", text, native_only, optional))
 
 
 def _execution(default: Any, text: str, native_only: bool = False) -> Any:
-    return _declare(default, About("execution", text, "", native_only))
+    return _declare(default, About("execution", text, native_only))
 
 
 def _declare(default: Any, about: About) -> Any:
@@ -53,9 +50,9 @@ def _declare(default: Any, about: About) -> Any:
 
 
 class Settings(Options):
-    """The defaults are ConCutMix on CIFAR-100-LT at imbalance 100.
+    """What holds for any method. The defaults are ConCutMix's on CIFAR-100-LT at imbalance 100.
 
-    A stored run that lacks a setting takes its default, so a new setting must default to the old behaviour.
+    A setting that is added needs its earlier behaviour in `skcl.runs.migration`, for the runs that lack it.
     """
 
     batch_size: Size = _budget(256, "Images a step. The last, short batch is kept")
@@ -90,48 +87,17 @@ class Settings(Options):
         3, "Augmented views of each image that are cached beside the plain one, with frozen weights", True
     )
 
-    classifier: Literal["cosine", "linear"] = _method("", "cosine", "The last layer", True)
-    cosine_scale: Positive = _method("", 30.0, "What a cosine classifier multiplies its cosines by", True)
-    logit_tau: Weight = _method("adjustment", 0.9, "τ of logit adjustment, at both levels († in `own`)")
-    projection_dim: Size = _method("contrast", 128, "Of embeddings and prototypes")
-    temperature: Positive = _method("contrast", 0.1, "τ of the contrastive loss")
+    classifier: Literal["cosine", "linear"] = _method("cosine", "The last layer", True)
+    cosine_scale: Positive = _method(30.0, "What a cosine classifier multiplies its cosines by", True)
+    logit_tau: Weight = _method(0.9, "τ of logit adjustment, at both levels († in `own`)", optional=True)
+    projection_dim: Size = _method(128, "Of embeddings and prototypes", optional=True)
+    temperature: Positive = _method(0.1, "τ of the contrastive loss", optional=True)
+    prototype_norm: Norm = _method("batch", "In the prototype head", True, optional=True)
 
-    prototype_norm: Norm = _method("bcl", "batch", "In the prototype head", True)
-    ce_weight: Weight = _method("bcl", 2.0, "Of the cross-entropy († in `own`)")
-    contrastive_weight: Weight = _method("bcl", 0.6, "Of L_BCL, and of Eq. 1 †")
-    class_complement: bool = _method("bcl", True, "Prototypes are candidates in L_BCL", True)
-
-    cutmix_probability: Share = _method("cutmix", 0.5, "The share of batches that are mixed")
-    correction_share: Share = _method(
-        "cutmix", 0.5, "Label correction acts once the zero-based epoch exceeds this share of the run †"
-    )
-    correction_topk: Size = _method("cutmix", 30, "K of label correction")
-    correction_scale: Weight = _method("cutmix", 20 / 255, "ω; 0 turns label correction off. `20/255` is read")
-
-    coarse_head: bool = _method("skcl", False, "A second classifier, over the superclasses")
-    coarse_weight: Weight = _method("skcl", 0.5, "Of its cross-entropy")
-    coarse_prototype_norm: Norm = _method("skcl", "layer", "In its prototype head")
-    graph_weight: Weight = _method("skcl", 0.0, "w, of Eq. 1")
-    graph_temperature: Positive = _method("skcl", 0.2, "τ′, of Eq. 1")
-    neighbours: Size = _method("skcl", 2, "k, or all other nodes if there are fewer")
-    member_sets: MemberSets = _method("skcl", "joint", "Eq. 1's prototypes; `fine` needs no coarse head")
-    neighbour_weights: Literal["equal", "frequency"] = _method(
-        "skcl", "equal", "`frequency` weighs neighbour j of class i by n_j/(n_i+n_j) †"
-    )
-    edges: Literal["all", "redundant", "surprising", "random"] = _method(
-        "skcl", "all", "Which edges Eq. 1 keeps, by the confusions of a run without the graph", True
-    )
-    smoothing: Share = _method("skcl", 0.0, "The share of each label that moves to its neighbours")
-    adaptive: bool = _method("skcl", False, "Mix the graph with what the network has learned")
-    adaptive_start: Size = _method("skcl", 20, "Epochs before the first refresh")
-    adaptive_every: Size = _method("skcl", 10, "Epochs between refreshes")
-    adaptive_momentum: Share = _method("skcl", 0.9, "Of the running means, for each batch that holds the node †")
-    adaptive_mix: Share = _method("skcl", 0.5, "The learned similarities' share")
-
-    shuffle_graph: bool = _method("", False, "A control: the graph's classes are permuted, anew for each seed", True)
-    retraining: Count = _method("", 0, "Above 0, a control: the same seed with other weights and batches", True)
-    extra_loss: str = _method("", "", "A function of your own, added to the loss")
-    extra_weight: Weight = _method("", 1.0, "Of that term")
+    shuffle_graph: bool = _method(False, "A control: the graph's classes are permuted, anew for each seed", True)
+    retraining: Count = _method(0, "Above 0, a control: the same seed with other weights and batches", True)
+    extra_loss: str = _method("", "A function of your own, added to the loss")
+    extra_weight: Weight = _method(1.0, "Of that term")
 
     workers: Count = _execution(
         12,
@@ -143,22 +109,17 @@ class Settings(Options):
         "auto", "Of the backbone in training. `auto` is bf16 where the device has it in hardware", True
     )
 
-    @property
-    def needs_graph(self) -> bool:
-        """Whether any of SKCL's terms is on."""
-        return self.coarse_head or self.graph_weight > 0 or self.smoothing > 0
+    def with_options(self, options: Options) -> Any:
+        """Everything that `--set` reaches in a run, as one object."""
+        return joined(Settings, type(options)).model_construct(**vars(self), **vars(options))
 
     def warmup(self, epochs: int) -> int:
         """The number of warm-up epochs in a run of `epochs`."""
-        return min(self.warmup_epochs, _floor(self.warmup_share * epochs))
+        return min(self.warmup_epochs, share_of(epochs, self.warmup_share))
 
     def drops(self, epochs: int) -> list[int]:
         """The zero-based epochs from which the step schedule is lower."""
         return [round(share * epochs) for share in self.drop_shares]
-
-    def correction_after(self, epochs: int) -> int:
-        """Label correction acts in zero-based epochs greater than this."""
-        return _floor(self.correction_share * epochs)
 
 
 ABOUT = {
@@ -171,6 +132,7 @@ def settings_of_kind(kind: Kind) -> frozenset[str]:
     return frozenset(key for key, about in ABOUT.items() if about.kind == kind)
 
 
-def _floor(value: float) -> int:
+def share_of(epochs: int, share: float) -> int:
+    """The whole epochs in that share of a run."""
     # 0.29 * 100 is 28.999999999999996.
-    return math.floor(round(value, 9))
+    return math.floor(round(share * epochs, 9))

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("shallow")
 def test_an_export_stands_alone_and_scores_what_the_run_logged(small, small_data, skcl, tmp_path, variant, recipe):
     backbone = None if recipe == "own" else timm_folder(tmp_path / "runs/backbone")
     run = train(small(variant, recipe, epochs=8, backbone=backbone, learning_rate=0.01, precision="fp32"), 0, CPU)
-    logged, files = run.predictions().predictions, sorted((small_data[0] / "test").glob("*/*.png"))
+    logged, files = run.scores().predictions, sorted((small_data[0] / "test").glob("*/*.png"))
     assert len(set(logged)) > 1
     assert skcl("export", run.path, "--out", tmp_path / "model").status == 0
     shutil.rmtree(tmp_path / "runs")

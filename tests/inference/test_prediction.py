@@ -49,9 +49,7 @@ def test_predictions_on_the_test_images_are_the_logged_ones(command, data, tmp_p
     (data / "val/notes.txt").write_text("stray")
     outcome = skcl("predict", tmp_path / "runs", data / "val")
     rows = list(csv.DictReader(outcome.out.splitlines()))
-    assert [row["prediction"] for row in rows] == [
-        ("<script>", "'=1+1", "a_$b$")[n] for n in run.predictions().predictions
-    ]
+    assert [row["prediction"] for row in rows] == [("<script>", "'=1+1", "a_$b$")[n] for n in run.scores().predictions]
     hits = [Path(row["path"]).parent.name == row["prediction"].lstrip("'") for row in rows]
     assert 100 * np.mean(hits) == pytest.approx(run.metrics()[-1]["top1"])
     assert len({row["prediction"] for row in rows}) > 1

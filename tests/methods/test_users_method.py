@@ -93,7 +93,7 @@ def test_every_hook_acts(small):
     first, second = run.metrics()
     assert run.path.parent.name == "Mine+favourite=4@2"
     assert first["label_sum"] == 10 and first["stem"] == second["stem"]
-    assert set(run.predictions().predictions) == {4}
+    assert set(run.scores().predictions) == {4}
     assert [group["lr"] for group in torch.load(run.checkpoint_file)["optimizer"]["param_groups"]] == [0.5]
     with pytest.raises(UserError, match="Name its file again"):
         package.load(run.path)

@@ -7,7 +7,7 @@ from skcl.methods.base import Task
 from skcl.methods.concutmix import ConCutMix
 from skcl.native import inputs
 from skcl.native.batches import epoch_batches
-from skcl.native.team import Team
+from skcl.native.process_group import ProcessGroup
 from skcl.settings import Settings
 from tests.support.training import CPU
 
@@ -22,7 +22,9 @@ def concutmix(seed=0, size=8, **changes):
 
 def batches(method, epoch=0, split=NOISE):
     method.begin_epoch(epoch, None)
-    return map(method.mix, epoch_batches(method, inputs.Images(split, method.settings, CPU), epoch, CPU, Team()))
+    return map(
+        method.mix, epoch_batches(method, inputs.ImageInputs(split, method.settings, CPU), epoch, CPU, ProcessGroup())
+    )
 
 
 def images(seed=0, epoch=0):
@@ -57,7 +59,7 @@ def test_cutmix_touches_only_the_classifier_view_of_mixed_batches():
 
 
 def test_views_and_pasted_areas_match_their_labels(monkeypatch):
-    monkeypatch.setattr(inputs.Images, "draw", lambda *arguments: [])
+    monkeypatch.setattr(inputs.ImageInputs, "draw", lambda *arguments: [])
     flat = Split(np.broadcast_to(LABELS[:, None, None, None], (50, 8, 8, 3)).astype(np.uint8), LABELS)
     for batch in batches(concutmix(cutmix_probability=1), split=flat):
         classifier, first, second = batch.inputs.float().mean(dim=(1, 2, 3)).chunk(3)

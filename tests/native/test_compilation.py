@@ -12,13 +12,13 @@ from torch._inductor.exc import InductorError
 
 from skcl.engines import train
 from skcl.methods.lookup import built_in
-from skcl.methods.variants import PAPER_METHODS, VARIANTS
+from skcl.methods.variants import PAPER_METHOD, VARIANTS
 from skcl.native.batches import epoch_batches
 from skcl.native.modes import Mode
-from skcl.native.run import Run
+from skcl.native.process_group import ProcessGroup
 from skcl.native.step import compiled_forward
-from skcl.native.team import Team
-from skcl.plan.engine import Listener
+from skcl.native.training import Training
+from skcl.plan.listener import Listener
 from tests.support.training import CPU, assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("shallow")
@@ -26,7 +26,7 @@ META = torch.device("meta")
 EVERYTHING = {"adaptive": True, "adaptive_start": 1, "smoothing": 0.1, "correction_share": 0}
 WITH_STEPS = [row for row in VARIANTS if not built_in(row.method).kind.stepless]
 # One variant of each method, and of each set of SKCL's branches.
-ONE_OF_EACH = [row for row in WITH_STEPS if row.method not in PAPER_METHODS or row.name in ("bcl", "cutmixcombo")]
+ONE_OF_EACH = [row for row in WITH_STEPS if row.method != PAPER_METHOD or row.name in ("bcl", "cutmixcombo")]
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +36,7 @@ def nothing_compiled_yet():
 
 def new_run(experiment, device=CPU, seed=0, bf16=False, compiled=False):
     confusions = np.arange(36).reshape(6, 6)
-    return Run(experiment, seed, device, Mode(bf16, compiled), Team(), Listener(), confusions=confusions)
+    return Training(experiment, seed, device, Mode(bf16, compiled), ProcessGroup(), Listener(), confusions=confusions)
 
 
 def batches(run, epoch):
@@ -54,7 +54,7 @@ def batches(run, epoch):
 def test_an_epoch_reads_nothing_back_and_mixes_no_devices(small, variant):
     # A tensor on the meta device has no values: reading one, or a shape that depends on one, raises.
     experiment = small(variant.name, variant.recipe, batch_size=20)
-    if experiment.settings.cutmix_probability and variant.method in PAPER_METHODS:
+    if variant.method == PAPER_METHOD and experiment.options.cutmix_probability:
         experiment = small(variant.name, variant.recipe, batch_size=20, cutmix_probability=1)
     run = new_run(experiment, META)
     (batch,) = batches(run, experiment.last_epoch() - 1)

@@ -14,9 +14,9 @@ from skcl.methods.variants import VARIANTS
 from skcl.native import feature_cache
 from skcl.native.feature_cache import FeatureCache
 from skcl.native.modes import Mode
-from skcl.native.run import Run
-from skcl.native.team import Team
-from skcl.plan.engine import Listener
+from skcl.native.process_group import ProcessGroup
+from skcl.native.training import Training
+from skcl.plan.listener import Listener
 from tests.support import ROOT
 from tests.support.backbones import timm_folder
 from tests.support.training import CPU, assert_same_bits
@@ -38,7 +38,9 @@ def encoded(tmp_path, monkeypatch):
 
 
 def features(experiment, views=2, listener=None, split=None):
-    cache = FeatureCache(experiment, CPU, False, listener or Listener())
+    cache = FeatureCache(
+        experiment.backbone, experiment.settings, experiment.dataset, CPU, False, 0, listener or Listener()
+    )
     return cache.features(split or experiment.dataset.train, views, "train")
 
 
@@ -113,7 +115,7 @@ def test_a_run_waits_only_for_features_that_it_lacks_and_says_so(small, tiny_bac
 
 def test_it_starts_at_the_class_means_of_standardised_features(small, tiny_backbone):
     experiment = small("la", backbone=tiny_backbone)
-    network = Run(experiment, 0, CPU, Mode(False, False), Team(), Listener()).network
+    network = Training(experiment, 0, CPU, Mode(False, False), ProcessGroup(), Listener()).network
     adapted, labels = network.adapter(features(experiment, 1)[:, 0]), experiment.dataset.train.labels
     assert adapted.mean(dim=0).abs().max() < 1e-5 and adapted.norm(dim=1).mean().item() == pytest.approx(1)
     means = torch.stack([adapted[labels == label].mean(dim=0) for label in range(6)])
@@ -137,7 +139,9 @@ def test_every_method_works_on_features_or_says_why_not(small, tiny_backbone):
 
 def test_a_long_gradient_is_shortened(small, tiny_backbone):
     def length(**changes):
-        run = Run(small("bcl", backbone=tiny_backbone, **changes), 0, CPU, Mode(False, False), Team(), Listener())
+        run = Training(
+            small("bcl", backbone=tiny_backbone, **changes), 0, CPU, Mode(False, False), ProcessGroup(), Listener()
+        )
         run.train_epoch(0)
         return torch.cat([parameter.grad.flatten() for parameter in run.network.parameters()]).norm().item()
 

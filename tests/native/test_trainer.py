@@ -13,7 +13,7 @@ from skcl.engines import train
 from skcl.errors import RunFailed, UserError
 from skcl.inference.networks import new_network, new_task
 from skcl.methods.edges import kept_edges
-from skcl.methods.variants import PAPER_METHODS, VARIANTS
+from skcl.methods.variants import PAPER_METHOD, VARIANTS
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.model.network import Network
 from skcl.native.schedule import learning_rate
@@ -26,7 +26,7 @@ from tests.support.training import CPU, assert_same_bits
 
 def test_each_of_the_papers_variants_trains_and_differs_from_the_others(small, shallow):
     by_loss = {}
-    for row in (row for row in VARIANTS if row.method in PAPER_METHODS):
+    for row in (row for row in VARIANTS if row.method == PAPER_METHOD):
         early = {"adaptive_start": 1, "adaptive_mix": 1} if row.changes.get("adaptive") else {}
         metrics = train(small(row.name, row.recipe, epochs=2, correction_share=0, **early), 0, CPU).metrics()
         by_loss.setdefault(metrics[1]["loss"], []).append(row.name)
@@ -77,7 +77,7 @@ def test_the_checkpoint_scores_what_the_run_logged_in_a_new_process(small):
     printed = subprocess.run([*command, "--device=cpu"], env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
     names = experiment.dataset.class_names
     predicted = np.array([names.index(row["prediction"]) for row in csv.DictReader(printed.splitlines())])
-    assert np.array_equal(predicted, folder.predictions().predictions)
+    assert np.array_equal(predicted, folder.scores().predictions)
     assert 100 * (predicted == test.labels).mean() == pytest.approx(folder.metrics()[-1]["top1"])
 
 
@@ -100,7 +100,7 @@ def test_another_seed_has_the_same_subset_and_test_halves(tmp_path, skcl):
         assert "21 training images" in skcl("train", "bcl", *options, "--seeds", seed).out
     first, second = find_runs(tmp_path / "runs")
     assert first.config().data.fingerprint == second.config().data.fingerprint
-    assert np.array_equal(first.predictions().in_half_b, second.predictions().in_half_b)
+    assert np.array_equal(first.scores().in_half_b, second.scores().in_half_b)
     assert first.metrics()[0]["loss"] != second.metrics()[0]["loss"]
 
 
@@ -113,7 +113,7 @@ def test_a_graph_without_superclasses_trains(variant, small_data, tmp_path, skcl
     outcome = skcl("train", *variant.split(), *options, "--out", tmp_path / "runs")
     assert outcome.status == 0, outcome.err
     (run,) = find_runs(tmp_path / "runs")
-    assert run.config().settings.graph_weight > 0 and len(run.metrics()) == 1
+    assert run.config().options["graph_weight"] > 0 and len(run.metrics()) == 1
 
 
 def test_an_extra_loss_is_learned_from_and_a_nan_stops_the_run(small, tmp_path, monkeypatch):
@@ -159,7 +159,7 @@ def test_kept_edges_by_hand(small):
 
 
 def test_edges_are_chosen_on_half_b_alone(small, shallow, monkeypatch):
-    stored = train(small("bcl", epochs=1), 0, CPU).predictions()
+    stored = train(small("bcl", epochs=1), 0, CPU).scores()
     seen = []
     monkeypatch.setattr("skcl.methods.skcl.kept_edges", lambda task: seen.append(task.confusions))
     train(small("edges_redundant", epochs=1), 0, CPU)

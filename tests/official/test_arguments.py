@@ -5,9 +5,11 @@ import pytest
 
 from skcl.cli.results import print_results
 from skcl.data.record import DataRecord
+from skcl.methods.paper import PaperVariant
 from skcl.official.arguments import overrides, script_name
 from skcl.plan.preparation import prepare
-from skcl.recipes import UPSTREAM_TAU, recipe_settings
+from skcl.recipes import UPSTREAM_TAU
+from skcl.settings import Settings
 from tests.support import UPSTREAM
 
 
@@ -16,7 +18,7 @@ def cifar(tiny):
     """A config for CIFAR-100-LT."""
     config = prepare(tiny).config(2)
     data = DataRecord("cifar100-lt", "cifar100", "cifar100-lt", 100, 10, 32, "", 10000, ["x"] * 100, [500] + [5] * 99)
-    return replace(config, data=data, settings=recipe_settings("official", "cifar100", 100, 100), changes=[])
+    return replace(config, data=data, settings=Settings(), options=PaperVariant.Options().model_dump(), changes=[])
 
 
 def test_only_the_seed_and_the_schedule_override_upstreams_script(cifar):

@@ -24,7 +24,7 @@ def test_a_folder_with_cifars_names_gets_its_graph_and_recipe(tmp_path):
     counts = {name.title(): 1 for name in CIFAR["cifar10"].class_names} | {"Airplane": 90}
     experiment = prepare(Request("official", "skcl_full05", 300, data=DataSpec(str(write_folder(tmp_path, counts)))))
     assert experiment.graph.superclass_names == ("animals", "vehicles")
-    assert (experiment.settings.logit_tau, experiment.settings.correction_topk) == (0.85, 3)
+    assert (experiment.settings.logit_tau, experiment.options.correction_topk) == (0.85, 3)
 
 
 def test_other_classes_need_a_graph_only_where_the_variant_does(asked):

@@ -62,7 +62,9 @@ def folder(name):
 def state(run):
     """The losses, and the product of each part of the checkpoint with fixed noise, beside that part's length."""
     checkpoint = torch.load(run / "checkpoint.pt", weights_only=True)
-    momenta = {f"{index}": slot["momentum_buffer"] for index, slot in checkpoint["optimizer"]["state"].items()}
+    # Format 3 holds the native engine's by name, in the same order.
+    slots = checkpoint["optimizer"].get("state") or dict(enumerate(checkpoint["optimizer"].values()))
+    momenta = {f"{index}": slot["momentum_buffer"] for index, slot in slots.items()}
     parts = {"weights": checkpoint["state_dict"], "momenta": momenta, "graph": checkpoint.get("graph", {})}
     # Format 2 keeps the coarse head and the graph with the method.
     for name, tensor in checkpoint.get("method", {}).items():

@@ -111,4 +111,4 @@ def test_a_variant_keeps_its_recipe_and_every_setting(variant):
     for changes in ({}, settings):
         experiment = prepare(Request("native", name, 1, asked, DataSpec("data"), graph="graph.json", changes=changes))
         assert (experiment.recipe, experiment.name) == (recipe, name)
-        assert_holds(vars(experiment.settings), settings)
+        assert_holds(experiment.config(0).values, settings)

@@ -49,13 +49,13 @@ def test_a_figure_that_is_no_number_is_restored_from_the_checkpoint(small, figur
 
 def test_the_advice_for_lost_predictions_works(small):
     run, unbroken = (train(small("ce", out=out, epochs=1), 0, CPU) for out in ("runs", "unbroken"))
-    run.predictions_file.unlink()
+    run.scores_file("test").unlink()
     with pytest.raises(UserError, match="Run its training command again"):
-        run.predictions()
-    assert train(small("ce", epochs=1), 0, CPU).predictions().epoch == 1
-    run.predictions_file.unlink()
+        run.scores()
+    assert train(small("ce", epochs=1), 0, CPU).scored_epoch() == 1
+    run.scores_file("test").unlink()
     run.checkpoint_file.unlink()
     with pytest.raises(UserError, match=r"no checkpoint to restore it from.*remove"):
-        run.predictions()
+        run.scores()
     shutil.rmtree(run.path)
     assert_same_bits(train(small("ce", epochs=1), 0, CPU), unbroken)

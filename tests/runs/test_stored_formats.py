@@ -8,13 +8,13 @@ from pathlib import Path
 
 import torch
 
+from skcl import load
 from skcl.data.spec import DataSpec
 from skcl.graph.storage import load_graph
-from skcl.inference.trained import load
 from skcl.native.modes import Mode
-from skcl.native.run import Run
-from skcl.native.team import Team
-from skcl.plan.engine import Listener
+from skcl.native.process_group import ProcessGroup
+from skcl.native.training import Training
+from skcl.plan.listener import Listener
 from skcl.plan.preparation import prepare
 from skcl.plan.request import Request
 from skcl.runs.checkpoint import load_checkpoint
@@ -36,10 +36,12 @@ def test_its_command_still_knows_the_run_and_restores_its_files(tmp_path, skcl):
 
 def test_its_graph_predictions_and_checkpoint_open():
     assert load_graph(STORED.graph_file).fingerprint == STORED.config().graph.fingerprint
-    assert len(STORED.predictions().labels) == STORED.config().data.test_images == 500
+    assert len(STORED.scores().labels) == STORED.config().data.test_images == 500
     assert not load(STORED.path).network.classifier.weight.any()
     experiment = prepare(Request("native", "skcl", 1, "demo", DataSpec("digits-lt")))
     mode = Mode(bf16=False, compiled=False)
-    learner = Run(experiment, 0, torch.device("cpu"), mode, Team(), Listener(), load_checkpoint(STORED)).learner
+    learner = Training(
+        experiment, 0, torch.device("cpu"), mode, ProcessGroup(), Listener(), load_checkpoint(STORED)
+    ).learner
     assert all(state["momentum_buffer"].shape == weight.shape for weight, state in learner.optimizer.state.items())
     assert len(learner.optimizer.state) == len(list(learner.objective.parameters()))

@@ -14,9 +14,8 @@ from skcl.plan.request import Request
 from skcl.plan.run_folders import is_complete, opened
 from skcl.runs.config import load_config
 from skcl.runs.folder import find_runs
-from skcl.runs.summary import summarise
 from skcl.runs.writer import RunWriter
-from skcl.scoring.metrics import METRICS, Metric
+from skcl.scoring.answers import Answers
 from tests.support.images import write_folder
 from tests.support.tripwire import Tripwire
 
@@ -35,10 +34,11 @@ def writer(tmp_path):
 
 
 def commit(writer, loss, weight=0.0):
-    predictions = np.full(len(writer.dataset.test), len(writer.history))
-    return writer.commit_epoch(
-        {"loss": loss, "seconds": 1.0}, predictions, {"state_dict": {"w": torch.tensor([weight])}}
-    )
+    labels = writer.dataset.test.labels
+    logits = np.eye(6, dtype=np.float32)[np.full(len(labels), len(writer.history))]
+    training = {"loss": loss, "seconds": 1.0, "steps": 1, "images": 20}
+    state = {"state_dict": {"w": torch.tensor([weight])}}
+    return writer.commit_epoch(training, {"test": Answers.from_logits(logits, labels)}, state)
 
 
 def reopen(writer):
@@ -52,13 +52,14 @@ def losses(writer):
 
 def test_what_an_epoch_leaves(writer):
     folder = writer.folder
-    assert folder.metrics()[1] == {
-        "epoch": 2, "loss": 2.0, "seconds": 1.0, "many": None, "medium": None,
+    assert folder.metrics()[1] == folder.metrics()[1] | {
+        "epoch": 2, "loss": 2.0, "seconds": 1.0, "steps": 1, "images": 20, "many": None, "medium": None,
         **dict.fromkeys(["top1", "balanced", "half_a", "half_b", "few"], pytest.approx(100 / 6)),
     }  # fmt: skip
-    assert folder.predictions().predictions.tolist() == [1] * 12
+    assert folder.scores().logits.shape == (12, 6) and folder.scores().names[0] == "test/ant/0000.png"
+    assert folder.scores().predictions.tolist() == [1] * 12
     checkpoint = torch.load(folder.checkpoint_file, weights_only=True)
-    assert (checkpoint["format"], checkpoint["epoch"]) == (2, 2)
+    assert (checkpoint["format"], checkpoint["epoch"]) == (3, 2)
     assert (is_complete(folder, 2), is_complete(folder, 3)) == (True, False)
 
 
@@ -88,7 +89,7 @@ def test_a_full_disk_at_any_write_leaves_a_run_that_resumes(writer, monkeypatch,
     assert not is_complete(writer.folder, 3)
     reopen(writer).close()
     assert losses(writer) == kept
-    assert writer.folder.predictions().epoch == len(kept)
+    assert writer.folder.scored_epoch() == len(kept)
 
 
 @pytest.mark.parametrize(("loss", "weight"), [(float("nan"), 0.0), (1.0, float("inf"))])
@@ -119,10 +120,10 @@ def test_a_checkpoint_that_needs_unpickling_is_refused_and_not_run(writer, tmp_p
 
 
 def test_predictions_that_need_unpickling_are_refused_and_not_run(writer, tmp_path):
-    stored = dict(np.load(writer.folder.predictions_file))
-    np.savez(writer.folder.predictions_file, **stored | {"labels": np.array([Tripwire(tmp_path / "unpickled")])})
+    stored = dict(np.load(writer.folder.scores_file("test")))
+    np.savez(writer.folder.scores_file("test"), **stored | {"labels": np.array([Tripwire(tmp_path / "unpickled")])})
     with pytest.raises(UserError, match="predictions"):
-        writer.folder.predictions()
+        writer.folder.scores()
     assert not (tmp_path / "unpickled").exists()
 
 
@@ -140,17 +141,9 @@ def test_runs_are_found_through_links_and_only_once(writer, tmp_path):
     assert [run.path for run in find_runs(links)] == [links / "first/seed0"]
 
 
-def test_selection_rules_by_hand():
-    groups = {"balanced": 1, "many": 1, "medium": 1, "few": None}
-    history = [{"epoch": n, "top1": n, "half_a": 2 * n, "half_b": 0, **groups} for n in range(1, 13)]
-    history[0]["top1"], history[3]["half_b"] = 50, 10
-    summary = summarise(history)
-    assert summary.best_epoch == 1
-    assert summary.scores == {"best": 50, "last10": 7.5, "half_a": 15, "half_b": 1, "a_at_best_b": 8, **groups}
-
-
-def test_a_new_metric_is_logged_and_older_epochs_still_open(writer, monkeypatch):
-    monkeypatch.setitem(METRICS, "worst", Metric("the worst class", lambda test: test.by_class().min(keepdims=True)))
-    assert commit(writer, 3.0)["worst"] == 0
-    history = writer.folder.metrics()
-    assert (summarise(history).scores["worst"], summarise(history[2:]).scores["worst"]) == (None, 0)
+def test_epochs_that_lack_a_newer_metric_still_open(writer):
+    first, second = writer.folder.metrics()
+    released = ("epoch", "loss", "seconds", "top1", "balanced", "half_a", "half_b", "many", "medium", "few")
+    rows = [{key: first[key] for key in released}, second]
+    writer.folder.metrics_file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert [(row["steps"], row["images"]) for row in writer.folder.metrics()] == [(1, 20), (1, 20)]

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 from skcl.data.record import DataRecord
-from skcl.methods.variants import PAPER_METHODS
 from skcl.model.backbones.record import BackboneRecord
-from skcl.plan.choices import choose
 from skcl.plan.request import Request
+from skcl.plan.selection import select
+from skcl.recipes import RECIPES
 from skcl.runs.config import RunConfig
-from skcl.settings import ABOUT
 
 COUNTS = {"ant": 300, "bee": 150, "cat": 60, "dog": 25, "elk": 10, "fox": 4}
 
@@ -30,9 +29,8 @@ def run_config(
     **data,
 ):
     """As training would write it. `fields` overrides fields of the config, and `data` those of its data record."""
-    own = {key: value for key, value in dict(changes).items() if key not in ABOUT}
-    choice = choose(Request("native", variant, epochs, recipe, changes=own))
-    settings = choice.early.changed({key: value for key, value in dict(changes).items() if key in ABOUT})
+    choice = select(Request("native", variant, epochs, recipe, changes=dict(changes)))
+    settings, options = choice.resolve({**RECIPES[choice.recipe].changes, **choice.built_in, **choice.asked})
     record = {
         "name": data.pop("dataset", "toy"),
         "family": None,
@@ -57,11 +55,11 @@ def run_config(
         data=DataRecord(**record | data),
         changes=sorted(dict(changes)),
         code={"method_source": method.fingerprint} if method.sources else {},
-        method="" if method.reference in PAPER_METHODS else method.reference,
-        options=choice.options.model_dump(mode="json"),
+        method=method.reference,
+        options=options.model_dump(mode="json"),
         views=len(kind.views),
         heads=list(kind.heads),
-        extra_epochs=kind.extra_epochs(choice.options),
+        extra_epochs=kind.extra_epochs(options),
         stepless=kind.stepless,
     )
     return replace(config, **dict(fields))

@@ -8,8 +8,13 @@ from skcl.settings import Settings
 
 def method_of(kind, counts, epochs=10, settings=(), **options):
     names = tuple(f"class {label}" for label in range(len(counts)))
-    chosen = Settings().changed({**kind.defaults, **dict(settings)})
-    return kind(Task(torch.tensor(counts).float(), names, 2, epochs, None, chosen, kind.Options(**options)))
+    return kind(task_of(kind, torch.tensor(counts).float(), names, 2, epochs, None, dict(settings) | options))
+
+
+def task_of(kind, counts, names, feature_dim, epochs, graph, changes):
+    values = {**kind.defaults, **changes}
+    options = kind.Options.among(values)
+    return Task(counts, names, feature_dim, epochs, graph, Settings.among(values).with_options(options), options)
 
 
 def batch_of(labels, classes, inputs=None):

@@ -20,19 +20,19 @@ import torch
 from skcl.data.longtail import long_tail_counts
 from skcl.graph.storage import shipped_graph
 from skcl.losses.labels import one_hot
-from skcl.methods.base import Batch, Task, class_count_tensor
-from skcl.methods.concutmix import ConCutMix
-from skcl.methods.skcl import SKCL
+from skcl.methods.base import Batch, class_count_tensor
+from skcl.methods.paper import PaperVariant
 from skcl.methods.variants import VARIANTS
 from skcl.model.backbones.resnet32 import RESNET32, ResNet32
 from skcl.model.network import Network
 from skcl.model.upstream_weights import from_upstream
 from skcl.native.learner import Learner
 from skcl.native.modes import Mode
-from skcl.native.team import Team
+from skcl.native.process_group import ProcessGroup
 from skcl.official.cpu import redirect_cuda_to_cpu
-from skcl.recipes import recipe_settings
+from skcl.recipes import recipe_values
 from tests.support import ROOT, UPSTREAM
+from tests.support.methods import task_of
 
 FIXTURES = ROOT / "tests/native/upstream_steps.json"
 OFFICIAL = {row.name: row for row in VARIANTS if "official" in row.engines}
@@ -71,12 +71,13 @@ def default_dtype(dtype):
 
 def new_method(variant, **changes):
     """On CIFAR-100-LT, for 200 epochs. An adaptive graph has already moved."""
-    kind = ConCutMix if variant == "concutmix" else SKCL
-    settings = recipe_settings("official", "cifar100", 100, 100)
-    settings = settings.changed({**kind.defaults, **OFFICIAL[variant].changes, **changes})
-    task = Task(class_count_tensor(COUNTS), GRAPH.class_names, RESNET32.feature_dim, 200, GRAPH, settings)
-    method = kind(task).to(torch.get_default_dtype())
-    if settings.adaptive:
+    values = {**recipe_values("official", "cifar100", 100), **OFFICIAL[variant].changes, **changes}
+    graph = None if variant == "concutmix" else GRAPH
+    task = task_of(
+        PaperVariant, class_count_tensor(COUNTS), GRAPH.class_names, RESNET32.feature_dim, 200, graph, values
+    )
+    method = PaperVariant(task).to(torch.get_default_dtype())
+    if task.options.adaptive:
         method.graph.means.copy_(noise("means", method.graph.means.shape))
         assert method.graph.refresh(20)["edges_changed"] > 0
     return method
@@ -99,12 +100,12 @@ def native_learner(variant, device="cpu"):
     method = new_method(variant)
     network = new_network(method)
     set_weights(parameters := dict(network.named_parameters()) | dict(method.named_parameters()))
-    return Learner(network, method, torch.device(device), Mode(bf16=False, compiled=False), Team()), parameters
+    return Learner(network, method, torch.device(device), Mode(bf16=False, compiled=False), ProcessGroup()), parameters
 
 
 def native_learn(learner, path, rate):
     method, device = learner.method, learner.device
-    learner.begin_epoch(method.settings.correction_after(method.task.epochs) + (path == "corrected"), rate)
+    learner.begin_epoch(method.task.epochs // 2 + (path == "corrected"), rate)
     method.boxes = np.array([[TOP, LEFT, BOTTOM, RIGHT]])
     views, labels = VIEWS.to(device, copy=True), LABELS.to(device)
     partners = () if path == "plain" else (views[3], PASTED_LABELS.to(device))

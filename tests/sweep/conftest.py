@@ -90,7 +90,7 @@ class Project:
         for key, run in ours.items():
             assert len(run.metrics()) == run.config().epochs
             assert without_times(run.metrics()) == without_times(theirs[key].metrics()), key
-            assert run.predictions().predictions.tolist() == theirs[key].predictions().predictions.tolist()
+            assert run.scores().predictions.tolist() == theirs[key].scores().predictions.tolist()
             weights = (torch.load(one.checkpoint_file)["state_dict"] for one in (run, theirs[key]))
             torch.testing.assert_close(*weights, rtol=0, atol=0)
 

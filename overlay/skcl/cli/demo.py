@@ -26,17 +26,14 @@ def run(
     """
     import torch
 
-    from skcl.cli.training import train_seeds
-    from skcl.engines import ready
+    from skcl.cli.training import train_and_print
 
     options = RunOptions(seeds=seeds, data="digits-lt", out=out, device=device)
     groups = []
     # Steps this small are faster on one thread than on several.
     torch.set_num_threads(1)
     for variant in ("bcl", "skcl"):
-        experiment = ready(options.request("native", variant, epochs, "demo"))
-        train_seeds(experiment, options)
-        groups.append(experiment.folder(seeds[0]).path.parent)
+        groups.append(train_and_print(variant, options, epochs=epochs, recipe="demo")[0].path.parent)
         say()
     compare.run(f"skcl@{epochs}", f"bcl@{epochs}", tuple(groups), metric="balanced")
     say(

@@ -15,7 +15,7 @@ def run(
     out: Annotated[Path, arg(metavar="DIR")],
     method: Annotated[str | None, arg(metavar="FILE.py:CLASS")] = None,
 ) -> None:
-    """Write a run's latest weights as safetensors, with its class names and preprocessing.
+    """Write the weights whose score a run reports as safetensors, with its class names and preprocessing.
 
     Args:
         run: A run's folder, of either engine.
@@ -27,6 +27,7 @@ def run(
     from skcl.inference.export import export_run
 
     model = export_run(folder, out, method)
-    if model.epoch < model.config.rows:
-        say(f"The run is unfinished: these are its weights after epoch {model.epoch} of {model.config.rows}.")
-    say(f"Wrote {out}: {len(model.class_names):,} classes, from images of {model.image_size} pixels.")
+    if model.unfinished:
+        say(model.unfinished)
+    classes = len(model.class_names)
+    say(f"Wrote {out}: {classes:,} classes, from images of {model.image_size} pixels, as of epoch {model.epoch}.")

@@ -9,7 +9,7 @@ from tyro.conf import FlagCreatePairsOff, arg
 from skcl.cli.console import print_table, say
 from skcl.cli.options import RunOptions
 from skcl.data.spec import option
-from skcl.settings import ABOUT
+from skcl.plan.request import Request
 
 if TYPE_CHECKING:
     from skcl.plan.experiment import Experiment
@@ -31,24 +31,36 @@ def run(
         epochs: The length of the schedule.
         dry_run: Print the resolved settings and upstream's exact command. Nothing is trained or downloaded.
     """
-    from skcl.cli.training import train_seeds
+    from skcl.cli.training import train_and_print
     from skcl.data.outline import outline_or_dataset
     from skcl.engines import ready
 
-    request = options.request("official", variant, epochs)
     if dry_run:
+        given = options.arguments()
+        request = Request(
+            "official",
+            variant,
+            epochs,
+            None,
+            given["data"],
+            None,
+            options.graph,
+            given["set"],
+            options.name,
+            options.out.expanduser(),
+        )
         _show(ready(request, outline_or_dataset), options)
     else:
-        experiment = ready(request)
-        advice = f"The native engine trains the same variant faster: {_native(experiment, options)}"
-        train_seeds(experiment, options, on_cpu=advice)
+        advice = f"The native engine trains the same variant faster: {_native(variant, epochs, options)}"
+        train_and_print(variant, options, advice, engine="official", epochs=epochs)
 
 
 def _show(experiment: "Experiment", options: RunOptions) -> None:
     from skcl.official.launcher import expanded_command, project_dir, upstream_command
+    from skcl.plan.selection import FIXED
 
     say(f"{experiment.name}, {experiment.epochs} epochs on {experiment.dataset.name}. Nothing is trained.\n")
-    values = {key: value for key, value in vars(experiment.settings).items() if not ABOUT[key].native_only}
+    values = {key: value for key, value in (*experiment.settings, *experiment.options) if key not in FIXED["official"]}
     rows = ([key, str(value).lower(), "changed" * (key in experiment.changes)] for key, value in values.items())
     print_table(["setting", "value", ""], rows, text_columns=3)
     for seed in dict.fromkeys(options.seeds):
@@ -57,9 +69,9 @@ def _show(experiment: "Experiment", options: RunOptions) -> None:
         say(f"which runs (of an option that is repeated, the last counts):\n  {shlex.join(expanded_command(command))}")
 
 
-def _native(experiment: "Experiment", options: RunOptions) -> str:
+def _native(variant: str, epochs: int, options: RunOptions) -> str:
     """The command that trains the same runs on the native engine."""
-    words = ["skcl", "train", experiment.variant, "--recipe", "official", "--epochs", str(experiment.epochs)]
+    words = ["skcl", "train", variant, "--recipe", "official", "--epochs", str(epochs)]
     usual = RunOptions()
     for key, value in vars(options).items():
         if value != getattr(usual, key):

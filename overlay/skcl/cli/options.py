@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from tyro.conf import UseAppendAction, arg
 
 from skcl.cli.data_options import DataOptions
 from skcl.options import split_assignments
-from skcl.plan.request import Request
 
 
 @dataclass(frozen=True)
@@ -34,20 +33,12 @@ class RunOptions(DataOptions):
     extra_loss: Annotated[str | None, arg(metavar="MODULE:FUNCTION")] = None
     """Your own term, added to the loss: f(features, prototypes, logits, labels)."""
 
-    def request(
-        self, engine: str, variant: str, epochs: int | None, recipe: str | None = None, backbone: str | None = None
-    ) -> Request:
+    def arguments(self) -> dict[str, Any]:
+        """As `skcl.train` takes them."""
         shorthands = {"batch_size": self.batch_size, "extra_loss": self.extra_loss}
         changes = split_assignments(assignment for group in self.set for assignment in group)
-        return Request(
-            engine=engine,
-            variant=variant,
-            epochs=epochs,
-            recipe=recipe,
-            data=self.spec(self.data),
-            backbone=backbone,
-            graph=self.graph,
-            changes=changes | {key: value for key, value in shorthands.items() if value is not None},
-            name=self.name,
-            out=self.out.expanduser(),
-        )
+        return {
+            "data": self.spec(self.data),
+            "set": changes | {key: value for key, value in shorthands.items() if value is not None},
+            **{key: getattr(self, key) for key in ("seeds", "graph", "out", "device", "stop_after", "name")},
+        }

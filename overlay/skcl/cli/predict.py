@@ -22,7 +22,7 @@ def run(
     method: Annotated[str | None, arg(metavar="FILE.py:CLASS")] = None,
     device: Annotated[str | None, arg(metavar="cpu|cuda|cuda:N")] = None,
 ) -> None:
-    """Classify images with a run's latest weights. Prints CSV: path, prediction, confidence.
+    """Classify images with the weights whose score a run reports. Prints CSV: path, prediction, confidence.
 
     Args:
         run: A run's folder, of either engine, or an export.
@@ -43,13 +43,13 @@ def run(
     if strays:
         print(describe_strays(strays), file=sys.stderr)
 
+    from skcl.inference.model import load_model
     from skcl.inference.prediction import predict_files
-    from skcl.inference.trained import load
     from skcl.plan.devices import choose_device
 
-    model = load(folder.path, method)
-    if model.epoch < (epochs := model.config.rows):
-        print(f"The run is unfinished: these are its weights after epoch {model.epoch} of {epochs}.", file=sys.stderr)
+    model = load_model(folder, method)
+    if model.unfinished:
+        print(model.unfinished, file=sys.stderr)
     # All of them first, so that a broken image never leaves a table that looks complete.
     rows = list(predict_files(model, paths, top, choose_device(device)))
     writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -2,13 +2,15 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from types import TracebackType
 from typing import Self
 
 from rich.progress import BarColumn, Progress, TextColumn
 
 from skcl.cli.console import console, duration, say
-from skcl.plan.engine import Listener
+from skcl.output.text import printable
+from skcl.plan.listener import Listener, epoch_figures
 from skcl.runs.folder import Metrics
 
 SECONDS_BETWEEN_LINES = 60
@@ -16,10 +18,10 @@ _EPOCHS_TIMED = 5
 
 
 class ProgressDisplay(Listener):
-    """`epochs_to_train` covers every run of the command, so the time left does too."""
+    """The time left covers every run of the command. `on_cpu` is said beside the first estimate of it on a CPU."""
 
-    def __init__(self, epochs_to_train: int) -> None:
-        self.epochs_left = epochs_to_train
+    def __init__(self, on_cpu: str = "") -> None:
+        self.on_cpu, self.epochs_left = on_cpu, 0
         self.label = self.work = ""
         self.work_began = (0.0, 0)
         self.epochs_done = self.last_epoch = self.steps_done = self.steps_per_epoch = 0
@@ -32,8 +34,6 @@ class ProgressDisplay(Listener):
         self.task = self.bar.add_task("starting", total=None)
 
     def __enter__(self) -> Self:
-        if not self.bar.disable:
-            self.bar.start()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -41,7 +41,19 @@ class ProgressDisplay(Listener):
             self.bar.stop()
 
     def note(self, text: str) -> None:
-        say(text)
+        say(printable(text))
+
+    def planned(self, epochs: int, epoch_seconds: Callable[[], float | None]) -> None:
+        self.epochs_left = epochs
+        if seconds := epoch_seconds():
+            say(
+                f"On this CPU an epoch takes roughly {duration(seconds)}, so {epochs} to train take "
+                f"{duration(seconds * epochs)}. Ctrl-C stops; the same command resumes."
+            )
+            if self.on_cpu:
+                say(self.on_cpu)
+        if not self.bar.disable:
+            self.bar.start()
 
     def working(self, label: str, done: int, total: int) -> None:
         now = time.monotonic()
@@ -73,13 +85,7 @@ class ProgressDisplay(Listener):
         self.epoch_began = self.last_line = now
         self.epochs_done, self.steps_done = metrics["epoch"], 0
         self.epochs_left -= 1
-        changed = f"  edges changed {metrics['edges_changed']:.0f}%" if "edges_changed" in metrics else ""
-        validation = f"  validation {metrics['validation']:.2f}" if "validation" in metrics else ""
-        say(
-            f"{self.label}  epoch {self.epochs_done}/{self.last_epoch}  loss {metrics['loss']:.3f}  "
-            f"top-1 {metrics['top1']:.2f}  balanced {metrics['balanced']:.2f}{validation}{changed}  "
-            f"{metrics['seconds']:.1f} s{self._time_left()}"
-        )
+        say(f"{self.label}  epoch {self.epochs_done}/{self.last_epoch}  {epoch_figures(metrics)}{self._time_left()}")
 
     def _show(self, text: str, done: float, total: int) -> None:
         self.bar.update(self.task, description=text, completed=done, total=total)

@@ -24,7 +24,6 @@ def run(
             with --backbone.
         backbone: A timm or Hugging Face model, a folder that holds one, or a trained run.
     """
-    from skcl.cli.training import train_seeds
-    from skcl.engines import ready
+    from skcl.cli.training import train_and_print
 
-    train_seeds(ready(options.request("native", variant, epochs, recipe, backbone)), options)
+    train_and_print(variant, options, epochs=epochs, recipe=recipe, backbone=backbone)

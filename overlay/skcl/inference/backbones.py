@@ -4,10 +4,14 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+import torch
+
 from skcl.errors import UserError
-from skcl.inference.trained import load, outside_backbone
-from skcl.model.backbones.families import Backbone, Found, described
+from skcl.inference.networks import load_weights
+from skcl.inference.weights import below, stored_weights
+from skcl.model.backbones.families import Backbone, Found, described, family, find_backbone
 from skcl.model.backbones.resnet32 import RESNET32
+from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder, find_one_run, find_runs
 
 
@@ -18,29 +22,48 @@ def choose_backbone(source: str | None, pretrained: bool, input_size: int | None
     if source is None or (source == RESNET32.name and not pretrained):
         return None
     folder = Path(source).expanduser()
+    if not folder.exists():
+        return _named_backbone(source, pretrained, input_size)
     # A model's folder has a config.json too, but nothing of a run beside it.
-    if folder.is_dir() and any(run.metrics_file.exists() or _is_export(run) for run in find_runs(folder)):
-        if not pretrained:
-            raise UserError(f"This recipe starts from random weights, and {source} is a run. Use --recipe finetune.")
-        run = find_one_run(folder)
-        stamps = tuple(file.stat().st_mtime_ns for file in (run.checkpoint_file, run.weights_file) if file.exists())
-        return _of_run(run.path.resolve(), input_size, stamps)
-    return outside_backbone(source, pretrained, input_size)
+    if not any(run.metrics_file.exists() or run.export_file.exists() for run in find_runs(folder, exports=True)):
+        return find_backbone(source, pretrained, input_size)
+    if not pretrained:
+        raise UserError(f"This recipe starts from random weights, and {source} is a run. Use --recipe finetune.")
+    run = find_one_run(folder)
+    stamps = tuple(file.stat().st_mtime_ns for file in (run.checkpoint_file, run.weights_file) if file.exists())
+    return _of_run(run.path.resolve(), input_size, stamps)
 
 
-def _is_export(folder: RunFolder) -> bool:
-    return (folder.path / "export.json").exists()
+def recorded_backbone(config: RunConfig) -> Backbone | None:
+    """The backbone that the run began with, from where it was found. A frozen run keeps no copy of it."""
+    if not (record := config.backbone):
+        return None
+    backbone = choose_backbone(record.source, config.settings.backbone_weights != "random", record.input_size)
+    if backbone is None or backbone.record.fingerprint != record.fingerprint:
+        raise UserError(f"The weights of {record.source} have changed since this run began. Restore them.")
+    return Backbone(record, backbone.encoder)
+
+
+@lru_cache(maxsize=2)
+def _named_backbone(source: str, pretrained: bool, input_size: int | None) -> Backbone:
+    """A name is loaded once for a whole study."""
+    return find_backbone(source, pretrained, input_size)
 
 
 @lru_cache(maxsize=2)
 def _of_run(path: Path, input_size: int | None, stamps: tuple[int, ...]) -> Backbone:
     """`stamps` keeps a run that has trained on from being served as it was."""
-    model = load(path, with_scores=False)
-    record = model.config.backbone or RESNET32
-    assert model.network.encoder
-    size = input_size or model.config.settings.input_size or model.image_size
-    found = Found(model.network.encoder, record.architecture, size, record.mean, record.deviation)
+    config = (folder := RunFolder(path)).config()
+    record = config.backbone or RESNET32
+    if weights := below(stored_weights(folder, config).network, "encoder"):
+        with torch.random.fork_rng(devices=[]):
+            encoder = family(record.family).build(record.architecture)
+        load_weights(encoder, weights, folder, config)
+    else:
+        frozen = recorded_backbone(config)
+        assert frozen
+        encoder = frozen.encoder
+    size = input_size or config.settings.input_size or config.data.image_size
+    found = Found(encoder, record.architecture, size, record.mean, record.deviation)
     backbone = described(str(path), record.family, found, pretrained=True)
-    return replace(
-        backbone, record=replace(backbone.record, name=f"{model.config.name}-{backbone.record.fingerprint[:6]}")
-    )
+    return replace(backbone, record=replace(backbone.record, name=f"{config.name}-{backbone.record.fingerprint[:6]}"))

@@ -1,35 +1,43 @@
 """A model to take away: its weights as safetensors, its class names, and how its images are prepared."""
 
+import contextlib
 import hashlib
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from safetensors.torch import save as save_tensors
 
+from skcl.data.loading import BUILT_IN
 from skcl.errors import UserError
 from skcl.files import write_atomically
-from skcl.inference.trained import EXPORT_FILE, EXPORT_FORMAT, Model, load
+from skcl.inference.model import Model, load_model
+from skcl.inference.weights import EXPORT_FORMAT, exported_weights
+from skcl.methods.base import Method
 from skcl.model.backbones.resnet32 import RESNET32
-from skcl.runs.config import save_config
+from skcl.runs.config import RunConfig, save_config
 from skcl.runs.folder import RunFolder
 
+# Of the data options, a model needs only those that say how an image is decoded.
+_DECODING_OPTIONS = ("pixel_max",)
 
-def export_run(run: RunFolder, out: Path, method: str | None = None) -> Model:
+
+def export_run(run: RunFolder, out: Path, method: str | type[Method] | None = None) -> Model:
     """`out` is a new or empty folder, an earlier export of the same run, or the run's own folder."""
-    model, target = load(run.path, method), RunFolder(out)
-    config = model.config
-    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not _holds_same_run(target, run)):
-        raise UserError(f"{out} is in use, and an export overwrites nothing else. Choose another --out.")
+    model, target = load_model(run, method), RunFolder(out)
+    config = without_paths(model.config)
+    _check_target(target, config, model)
     out.mkdir(parents=True, exist_ok=True)
+    for leftover in out.glob(f".{target.weights_file.name}.*.partial"):
+        leftover.unlink()
     if not out.samefile(run.path):
-        # Where the images were is nobody else's business.
-        save_config(
-            replace(config, data=replace(config.data, source=Path(config.data.source).name)), target.config_file
-        )
+        if not target.metrics_file.exists():
+            save_config(config, target.config_file)
         if config.graph and config.own_scores:
             write_atomically(target.graph_file, run.graph_file.read_bytes())
-    content = save_tensors({key: value.contiguous().clone() for key, value in model.state_dict().items()})
+    tensors = {key.removeprefix("scorer."): value.contiguous().clone() for key, value in model.state_dict().items()}
+    content = save_tensors(tensors)
     write_atomically(target.weights_file, content)
     backbone = config.backbone or RESNET32
     manifest = {
@@ -45,15 +53,68 @@ def export_run(run: RunFolder, out: Path, method: str | None = None) -> Model:
         },
         "backbone": backbone.name,
         "epoch": model.epoch,
+        "epochs_done": model.epochs_done,
         "sha256": hashlib.sha256(content).hexdigest(),
     }
-    write_atomically(out / EXPORT_FILE, (json.dumps(manifest, indent=1) + "\n").encode())
+    write_atomically(target.export_file, (json.dumps(manifest, indent=1) + "\n").encode())
     return model
 
 
-def _holds_same_run(target: RunFolder, run: RunFolder) -> bool:
+def without_paths(config: RunConfig) -> RunConfig:
+    """The config with no path or file name of the user's, since an export is made to be shared."""
+    data, backbone, posthoc = config.data, config.backbone, config.posthoc
+    if data.source not in BUILT_IN:
+        data = replace(data, name="images", source="images")
+    options = {key: value for key, value in data.options.items() if key in _DECODING_OPTIONS}
+    if backbone and Path(backbone.source).is_absolute():
+        backbone = replace(
+            backbone, name=backbone.family, source=backbone.family, architecture=_without_origin(backbone.architecture)
+        )
+    if posthoc and posthoc.fingerprint:
+        posthoc = replace(posthoc, method=_class_name(posthoc.method))
+    return replace(
+        config,
+        variant=_class_name(config.variant),
+        name=_class_name(config.variant) if "extra_loss=" in config.name else config.name,
+        method=_class_name(config.method) if config.is_users_method else config.method,
+        settings=config.settings.changed({"extra_loss": _class_name(config.settings.extra_loss)}),
+        data=replace(data, options=options, warnings=[]),
+        graph=config.graph and replace(config.graph, source="graph.json", encoder=Path(config.graph.encoder).name),
+        backbone=backbone,
+        posthoc=posthoc,
+    )
+
+
+def _without_origin(architecture: Any) -> Any:
+    """transformers notes in each part of a config where it was loaded from."""
+    if not isinstance(architecture, dict):
+        return architecture
+    return {key: _without_origin(value) for key, value in architecture.items() if key != "_name_or_path"}
+
+
+def _class_name(reference: str) -> str:
+    return reference.rpartition(":")[2]
+
+
+def _check_target(target: RunFolder, config: RunConfig, model: Model) -> None:
+    out = target.path
+    # A kill may have left a half-written file, which is nobody's.
+    in_use = out.is_file() or (out.is_dir() and any(path.suffix != ".partial" for path in out.iterdir()))
+    if in_use and not _holds(target, config):
+        raise UserError(f"{out} is in use, and an export overwrites nothing else. Choose another --out.")
+    newer = 0
+    with contextlib.suppress(UserError):
+        newer = exported_weights(target).epochs_done
+    if newer > model.epochs_done:
+        raise UserError(
+            f"{out} holds this run after {newer} epochs, and these weights are from after {model.epochs_done}. "
+            "Older weights never replace newer ones. Choose another --out."
+        )
+
+
+def _holds(target: RunFolder, config: RunConfig) -> bool:
     try:
-        theirs, ours = target.config(), run.config()
+        theirs = without_paths(target.config())
     except UserError:
         return False
-    return theirs.seed == ours.seed and not theirs.differences(ours)
+    return theirs.seed == config.seed and not theirs.differences(config)

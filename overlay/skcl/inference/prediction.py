@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from skcl.data.pictures import decode_each
-from skcl.inference.trained import Model
+from skcl.inference.model import Model
 from skcl.model.pixels import images_at_once
 
 

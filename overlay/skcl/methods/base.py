@@ -25,11 +25,11 @@ class Task:
     feature_dim: int
     epochs: int
     graph: Graph | None
-    settings: Settings
+    settings: Settings  # with the method's options too
     options: Any = field(default_factory=options.Options)
     seed: int = 0
     image_size: int = 32
-    confusions: np.ndarray | None = None  # [C, C], of the run without a graph, where `settings.edges` asks for them
+    confusions: np.ndarray | None = None  # [C, C], of the recipe's baseline, if the method `needs_confusions`
 
 
 class Batch(NamedTuple):
@@ -60,12 +60,12 @@ class Method(nn.Module):
     The global generators of torch, NumPy and Python are seeded for each epoch, so what is drawn from them resumes.
     """
 
-    # A subclass of `skcl.Options`, whose fields `--set` reaches. Their values are `self.options`.
+    # A subclass of `skcl.Options`, whose fields `--set` reaches. They add to a base class's, and are `self.options`.
     Options: ClassVar[type[options.Options]] = options.Options
-    # The recipe where the user names none, and the settings that the method changes in any recipe.
+    # The recipe where the user names none, and the settings and options that the method changes in any recipe.
     recipe: ClassVar[str] = "classic"
     defaults: ClassVar[Mapping[str, Any]] = {}
-    # The parts of `Settings` that it reads. A change to another part is refused. None refuses nothing.
+    # The optional settings that it reads. A change to another is refused. None refuses nothing.
     reads: ClassVar[Collection[str] | None] = None
     # The views of each image, and the heads that the network needs beside its classifier.
     views: ClassVar[tuple[View, ...]] = ("classifier",)
@@ -77,6 +77,12 @@ class Method(nn.Module):
     stepless: ClassVar[bool] = False
 
     class_counts: Tensor
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for base in cls.__bases__:
+            if issubclass(base, Method) and isinstance(cls.Options, type) and issubclass(cls.Options, options.Options):
+                cls.Options = options.joined(cls.Options, base.Options)
 
     def __init__(self, task: Task) -> None:
         super().__init__()
@@ -120,6 +126,23 @@ class Method(nn.Module):
     def fit(self, features: Tensor, labels: Tensor) -> Mapping[str, float] | None:
         """For a `stepless` method: learn from the training set's `features` [N, F]. What it returns is logged."""
         raise NotImplementedError
+
+    def start_from(self, network: Network) -> None:
+        """For a post-hoc method: look at the finished run's network, before `fit` and `scores`."""
+
+    @classmethod
+    def defaults_for(cls, classes: int) -> Mapping[str, Any]:
+        """The defaults that follow the number of classes."""
+        return {}
+
+    @classmethod
+    def uses_graph(cls, options: Any) -> bool:
+        return cls.needs_graph
+
+    @classmethod
+    def needs_confusions(cls, options: Any) -> bool:
+        """Whether the recipe's baseline is to be trained first, so that `task.confusions` can hold its mistakes."""
+        return False
 
     @classmethod
     def extra_epochs(cls, options: Any) -> int:

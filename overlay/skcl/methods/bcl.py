@@ -1,22 +1,26 @@
 """Balanced Contrastive Learning (Zhu et al., CVPR 2022)."""
 
-from collections.abc import Collection
-from typing import ClassVar
-
+from pydantic import Field
 from torch import Tensor
 
+from skcl import options
 from skcl.losses.balanced_contrastive import balanced_contrastive_loss
 from skcl.losses.labels import adjusted_cross_entropy
 from skcl.methods.base import Batch, Method
 from skcl.model.network import Outputs
+from skcl.options import Weight
 
 
 class BCL(Method):
     """2·CE + 0.6·L_BCL: a logit-adjusted classifier on one view, and a class-balanced contrast of two more."""
 
+    class Options(options.Options):
+        ce_weight: Weight = Field(2.0, description="Of the cross-entropy († in `own`)")
+        contrastive_weight: Weight = Field(0.6, description="Of L_BCL, and of Eq. 1 †")
+        class_complement: bool = Field(True, description="Prototypes are candidates in L_BCL. Native only")
+
     recipe = "own"
-    defaults = {"classifier": "cosine", "cutmix_probability": 0.0}
-    reads: ClassVar[Collection[str] | None] = ("adjustment", "contrast", "bcl")
+    defaults = {"classifier": "cosine"}
     views = ("classifier", "contrastive", "contrastive")
     heads = ("projection", "prototypes")
 
@@ -28,9 +32,9 @@ class BCL(Method):
         return batch.target
 
     def objective(self, outputs: Outputs, labels: Tensor, target: Tensor) -> Tensor:
-        settings = self.settings
+        settings, options = self.settings, self.options
         classification = adjusted_cross_entropy(outputs.logits, target, self.class_counts, settings.logit_tau)
         contrast = balanced_contrastive_loss(
-            outputs.embeddings, outputs.prototypes, labels, settings.temperature, settings.class_complement
+            outputs.embeddings, outputs.prototypes, labels, settings.temperature, options.class_complement
         )
-        return settings.ce_weight * classification + settings.contrastive_weight * contrast
+        return options.ce_weight * classification + options.contrastive_weight * contrast

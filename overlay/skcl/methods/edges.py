@@ -12,12 +12,12 @@ def kept_edges(task: Task) -> np.ndarray | None:
     """bool [C, C], or None to keep them all."""
     if task.confusions is None or task.graph is None:
         return None
-    classes, k = len(task.class_names), task.settings.neighbours
+    classes, k = len(task.class_names), task.options.neighbours
     edges, known = top_edges(task.graph.similarity[:classes, :classes], k), confusion_edges(task.confusions, k)
-    if task.settings.edges == "redundant":
+    if task.options.edges == "redundant":
         return edges & known
     surprising = edges & ~known
-    if task.settings.edges == "surprising":
+    if task.options.edges == "surprising":
         return surprising
     kept = np.zeros_like(edges)
     kept.flat[stream(task.seed, 0, Stream.EDGES).choice(np.flatnonzero(edges), surprising.sum(), replace=False)] = True

@@ -10,7 +10,7 @@ from skcl.model.network import Outputs
 class LogitAdjustment(Method):
     """Train on logits + τ·log(prior), and predict from the logits alone."""
 
-    reads = ("adjustment",)
+    reads = ("logit_tau",)
 
     def loss(self, outputs: Outputs, batch: Batch) -> Tensor:
         return adjusted_cross_entropy(outputs.logits, batch.target, self.class_counts, self.settings.logit_tau)

@@ -2,8 +2,8 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from skcl.errors import RunFailed, UserError
+from skcl.methods.user_code import importing_from
 
 
 def definition(function: Callable[..., Any]) -> str:
@@ -25,16 +26,17 @@ def wrong_result(function: Callable[..., Any], wanted: str, found: object) -> Us
 
 
 @contextmanager
-def blaming(
-    sources: Collection[Path], suspect: Callable[..., Any] | None = None, passing: tuple[type[Exception], ...] = ()
+def running_user_code(
+    sources: Sequence[Path], suspect: Callable[..., Any] | None = None, passing: tuple[type[Exception], ...] = ()
 ) -> Iterator[None]:
-    """An exception that passed through the user's `sources` becomes one message, with the last line there.
+    """Run a user's method. An exception that passed through its `sources` becomes one message, with the line there.
 
     One that did not, such as a failure of the backward pass, is put down to `suspect` if there is one.
     Those in `passing` are left alone.
     """
     try:
-        yield
+        with importing_from(sources[0].parent) if sources else nullcontext():
+            yield
     except Exception as error:
         if isinstance(error, (UserError, RunFailed, NotFinite, torch.OutOfMemoryError, *passing)):
             raise

@@ -1,16 +1,21 @@
 """Semantic Knowledge-driven Contrastive Learning, as "Where Does the Semantic Gain Come From?" defines it."""
 
 from collections.abc import Mapping
+from typing import Any, Literal
 
+from pydantic import Field
 from torch import Tensor
 
 from skcl.errors import UserError
+from skcl.graph.neighbours import NEIGHBOURS, MemberSets
 from skcl.methods.base import Batch, Task
 from skcl.methods.concutmix import ConCutMix
 from skcl.methods.edges import kept_edges
-from skcl.methods.graph_terms import GraphTerms
+from skcl.methods.graph_terms import GraphTerms, new_coarse_head
 from skcl.model.heads import CoarseHead
 from skcl.model.network import Network, Outputs
+from skcl.options import Positive, Share, Size, Weight
+from skcl.settings import Norm
 
 
 class SKCL(ConCutMix):
@@ -19,36 +24,62 @@ class SKCL(ConCutMix):
     Eq. 1 pulls each image towards the prototypes of the classes that the graph calls related to its own.
     """
 
-    defaults = {**ConCutMix.defaults, "cutmix_probability": 0.0, "coarse_head": True, "graph_weight": 1.0}
-    reads = ("adjustment", "contrast", "bcl", "cutmix", "skcl")
+    class Options(ConCutMix.Options):
+        coarse_head: bool = Field(True, description="A second classifier, over the superclasses")
+        coarse_weight: Weight = Field(0.5, description="Of its cross-entropy")
+        coarse_prototype_norm: Norm = Field("layer", description="In its prototype head")
+        graph_weight: Weight = Field(1.0, description="w, of Eq. 1")
+        graph_temperature: Positive = Field(0.2, description="τ′, of Eq. 1")
+        neighbours: Size = Field(NEIGHBOURS, description="k, or all other nodes if there are fewer")
+        member_sets: MemberSets = Field("joint", description="Eq. 1's prototypes; `fine` needs no coarse head")
+        neighbour_weights: Literal["equal", "frequency"] = Field(
+            "equal", description="`frequency` weighs neighbour j of class i by n_j/(n_i+n_j) †"
+        )
+        edges: Literal["all", "redundant", "surprising", "random"] = Field(
+            "all", description="Which edges Eq. 1 keeps, by the confusions of a run without the graph. Native only"
+        )
+        smoothing: Share = Field(0.0, description="The share of each label that moves to its neighbours")
+        adaptive: bool = Field(False, description="Mix the graph with what the network has learned")
+        adaptive_start: Size = Field(20, description="Epochs before the first refresh")
+        adaptive_every: Size = Field(10, description="Epochs between refreshes")
+        adaptive_momentum: Share = Field(0.9, description="Of the running means, for each batch that holds the node †")
+        adaptive_mix: Share = Field(0.5, description="The learned similarities' share")
+
+        @property
+        def has_graph_terms(self) -> bool:
+            return self.coarse_head or self.graph_weight > 0 or self.smoothing > 0
+
+    defaults = {**ConCutMix.defaults, "cutmix_probability": 0.0}
     needs_graph = True
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        graph, settings = task.graph, task.settings
-        assert graph
-        superclasses = len(graph.superclass_names)
-        self.coarse_head = (
-            CoarseHead(task.feature_dim, superclasses, settings, task.seed) if settings.coarse_head else None
-        )
-        self.graph = GraphTerms(graph, task.class_counts.numpy().astype(int), settings, kept_edges(task))
+        self.coarse_head: CoarseHead | None = None
+        if task.graph:
+            if task.options.coarse_head:
+                self.coarse_head = new_coarse_head(task)
+            self.graph = GraphTerms(task, kept_edges(task))
+
+    @classmethod
+    def needs_confusions(cls, options: Any) -> bool:
+        return options.edges != "all"
 
     @classmethod
     def check(cls, task: Task) -> None:
         super().check(task)
-        settings = task.settings
-        if settings.graph_weight > 0 and settings.member_sets != "fine" and not settings.coarse_head:
+        options = task.options
+        if options.graph_weight > 0 and options.member_sets != "fine" and not options.coarse_head:
             raise UserError(
-                f"member_sets={settings.member_sets} needs the coarse head's prototypes. "
+                f"member_sets={options.member_sets} needs the coarse head's prototypes. "
                 "Add --set coarse_head=true or --set member_sets=fine."
             )
-        if settings.adaptive and not (settings.graph_weight > 0 or settings.smoothing > 0):
+        if options.adaptive and not (options.graph_weight > 0 or options.smoothing > 0):
             raise UserError("adaptive=true has no graph to adapt. Set graph_weight or smoothing above 0.")
-        if settings.edges != "all" and (settings.adaptive or settings.graph_weight == 0):
+        if options.edges != "all" and (options.adaptive or options.graph_weight == 0):
             raise UserError(
-                f"edges={settings.edges} filters a fixed graph: it needs graph_weight above 0 and adaptive=false."
+                f"edges={options.edges} filters a fixed graph: it needs graph_weight above 0 and adaptive=false."
             )
-        if settings.coarse_head and task.graph and (found := len(task.graph.superclass_names)) < 2:
+        if options.coarse_head and task.graph and (found := len(task.graph.superclass_names)) < 2:
             raise UserError(
                 f"This variant has a coarse head, which needs two or more superclasses, and the graph has {found}. "
                 "Fill the superclass column of the descriptions, or train skcl_fine, which needs none."
@@ -56,19 +87,19 @@ class SKCL(ConCutMix):
 
     def target(self, outputs: Outputs, batch: Batch) -> Tensor:
         target = super().target(outputs, batch)
-        return self.graph.smooth(target) if self.settings.smoothing > 0 else target
+        return self.graph.smooth(target) if self.options.smoothing > 0 else target
 
     def objective(self, outputs: Outputs, labels: Tensor, target: Tensor) -> Tensor:
-        settings, loss, coarse_prototypes = self.settings, super().objective(outputs, labels, target), None
+        options, loss, coarse_prototypes = self.options, super().objective(outputs, labels, target), None
         if self.coarse_head is not None:
             coarse_logits, coarse_prototypes = self.coarse_head(outputs.features)
-            loss = loss + settings.coarse_weight * self.graph.coarse_loss(coarse_logits, target)
-        if settings.graph_weight > 0:
+            loss = loss + options.coarse_weight * self.graph.coarse_loss(coarse_logits, target)
+        if options.graph_weight > 0:
             eq1 = self.graph.graph_loss(outputs.embeddings, outputs.prototypes, coarse_prototypes, labels)
-            loss = loss + settings.contrastive_weight * settings.graph_weight * eq1
-        if settings.adaptive:
+            loss = loss + options.contrastive_weight * options.graph_weight * eq1
+        if options.adaptive:
             self.graph.observe(outputs.embeddings, labels)
         return loss
 
     def end_epoch(self, epoch: int, network: Network) -> Mapping[str, float] | None:
-        return self.graph.refresh(epoch + 1) if self.settings.adaptive else None
+        return self.graph.refresh(epoch + 1) if self.options.adaptive else None

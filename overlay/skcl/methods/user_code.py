@@ -7,6 +7,7 @@ import importlib.util
 import site
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -19,22 +20,43 @@ def module_file(name: str) -> Path:
 def import_user_module(name: str, alias: str) -> ModuleType:
     """A file is run afresh under the name `alias`. Anything else is imported as it is installed."""
     file = module_file(name)
-    # With a borrowed path, because upstream has modules called `loss` and `utils` too.
+    if not (file.exists() or name.endswith(".py")):
+        with importing_from(file.parent, first=True):
+            return importlib.import_module(name)
+    spec = importlib.util.spec_from_file_location(alias, file)
+    assert spec and spec.loader
+    module = sys.modules[alias] = importlib.util.module_from_spec(spec)
+    # First, because upstream has modules called `loss` and `utils` too.
+    with importing_from(file.parent, first=True):
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    return module
+
+
+@contextmanager
+def importing_from(folder: Path, first: bool = False) -> Iterator[None]:
+    """Let the user's code import from `folder` and the current directory, for as long as it runs."""
     search_path, writes_bytecode = list(sys.path), sys.dont_write_bytecode
-    sys.path[:0] = [str(file.parent), str(Path.cwd())]
+    place = 0 if first else len(sys.path)
+    sys.path[place:place] = [str(folder), str(Path.cwd())]
     # A cached copy can outlive an edit that was made within the same second.
     sys.dont_write_bytecode = True
     try:
-        importlib.invalidate_caches()
-        if not (file.exists() or name.endswith(".py")):
-            return importlib.import_module(name)
-        spec = importlib.util.spec_from_file_location(alias, file)
-        assert spec and spec.loader
-        module = sys.modules[alias] = importlib.util.module_from_spec(spec)
-        exec(compile(file.read_bytes(), file, "exec"), vars(module))
-        return module
+        if first:
+            importlib.invalidate_caches()
+        yield
     finally:
         sys.path[:], sys.dont_write_bytecode = search_path, writes_bytecode
+
+
+def is_installed(path: str | Path) -> bool:
+    """Whether the file or folder is part of Python, of an installed package, or of skcl."""
+    folders = (
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        Path(ast.__file__).parent,
+        Path(__file__).parents[1],
+    )
+    return any(Path(path).is_relative_to(str(folder)) for folder in folders)
 
 
 def own_sources(file: Path) -> list[Path]:
@@ -42,10 +64,8 @@ def own_sources(file: Path) -> list[Path]:
 
     It reads them and runs nothing. What is installed in the environment is not the user's.
     """
-    installed = [Path(folder) for folder in (*site.getsitepackages(), site.getusersitepackages())]
-    installed.append(Path(ast.__file__).parent)
     on_path = [Path(entry).absolute() for entry in sys.path]
-    roots = [file.parent, Path.cwd(), *(root for root in on_path if not any(map(root.is_relative_to, installed)))]
+    roots = [file.parent, Path.cwd(), *(root for root in on_path if not is_installed(root))]
     found = [file]
     for source in found:
         for level, parts in _imports(source):

@@ -10,7 +10,7 @@ from skcl.recipes import ENGINES, RECIPES
 
 @dataclass(frozen=True)
 class Variant:
-    """`method` is FILE:CLASS in this folder, or a user's. `changes` are to the method's settings, in any recipe.
+    """`method` is FILE:CLASS in this folder, or a user's. `changes` are to settings and options, in any recipe.
 
     `recipe` is the one that it takes unless another is asked for, and `in_own_recipe` applies to that one alone.
     """
@@ -24,24 +24,26 @@ class Variant:
     in_own_recipe: Mapping[str, Any] = field(default_factory=dict)
 
 
-# Each builds on the one before it, and a setting can turn one into another.
-BCL, CONCUTMIX, SKCL = PAPER_METHODS = ("bcl:BCL", "concutmix:ConCutMix", "skcl:SKCL")
+PAPER_METHOD = "paper:PaperVariant"
+# What `skcl rescore --with` takes by name.
+POSTHOC_METHODS = {"posthoc_la": "posthoc_la:PosthocLogitAdjustment", "tau_norm": "tau_norm:TauNorm"}
 
+_GRAPH = {"coarse_head": True, "graph_weight": 1.0}
 _CUTMIX = {"cutmix_probability": 0.5}
 _JOINT = {"member_sets": "joint"}
 _NO_COMPLEMENT = {"class_complement": False}
 
 
 def _official(name: str, meaning: str, **changes: Any) -> Variant:
-    return Variant("official", name, SKCL, meaning, _CUTMIX | _JOINT | changes, ENGINES)
+    return Variant("official", name, PAPER_METHOD, meaning, _GRAPH | _CUTMIX | _JOINT | changes, ENGINES)
 
 
 def _own(name: str, meaning: str, **changes: Any) -> Variant:
-    return Variant("own", name, SKCL, meaning, {"member_sets": "level"} | changes)
+    return Variant("own", name, PAPER_METHOD, meaning, _GRAPH | {"member_sets": "level"} | changes)
 
 
 VARIANTS = (
-    Variant("official", "concutmix", CONCUTMIX, "the baseline", {}, ENGINES),
+    Variant("official", "concutmix", PAPER_METHOD, "the baseline", _CUTMIX, ENGINES),
     _official("skcl_full", "+ coarse head and Eq. 1 on joint sets"),
     _official("skcl_full05", "skcl_full at half the graph weight", graph_weight=0.5),
     _official("skcl_coarse", "+ coarse head only", graph_weight=0.0),
@@ -49,10 +51,18 @@ VARIANTS = (
     _official("skcl_adapt", "skcl_full + adaptive graph", adaptive=True),
     _official("skcl_ls", "+ graph label smoothing", coarse_head=False, graph_weight=0.0, smoothing=0.1),
     _official("skcl_all", "skcl_full + graph label smoothing", smoothing=0.1),
-    Variant("official", "concutmix_linear", CONCUTMIX, "the likely model of upstream's logs", {"classifier": "linear"}),
-    Variant("own", "bcl", BCL, "the baseline"),
-    Variant("own", "concutmix", CONCUTMIX, "+ CutMix branch with label correction"),
-    Variant("own", "concutmix_g0", CONCUTMIX, "concutmix without label correction", {"correction_scale": 0.0}),
+    Variant(
+        "official",
+        "concutmix_linear",
+        PAPER_METHOD,
+        "the likely model of upstream's logs",
+        _CUTMIX | {"classifier": "linear"},
+    ),
+    Variant("own", "bcl", PAPER_METHOD, "the baseline"),
+    Variant("own", "concutmix", PAPER_METHOD, "+ CutMix branch with label correction", _CUTMIX),
+    Variant(
+        "own", "concutmix_g0", PAPER_METHOD, "concutmix without label correction", _CUTMIX | {"correction_scale": 0.0}
+    ),
     _own("skcl", "+ coarse head and Eq. 1 on per-level sets"),
     _own("skcl_retrained", "skcl from other weights and batches: the noise of training again", retraining=1),
     _own("adapt", "skcl + adaptive graph", adaptive=True),

@@ -68,13 +68,13 @@ class CoarseHead(nn.Module):
     Its weights come from a forked generator, so variants with and without it share every other draw.
     """
 
-    def __init__(self, feature_dim: int, superclasses: int, settings: Settings, seed: int) -> None:
+    def __init__(self, feature_dim: int, superclasses: int, settings: Settings, norm: Norm, seed: int) -> None:
         super().__init__()
         with torch.random.fork_rng(devices=[]):
             # Offset, or these weights would repeat the first draws of the run's own generator.
             torch.default_generator.manual_seed(seed + 0x5EED_C0A2)
             self.classifier = CosineClassifier(feature_dim, superclasses, settings.cosine_scale)
-            self.prototype_head = projection_head(feature_dim, settings.projection_dim, settings.coarse_prototype_norm)
+            self.prototype_head = projection_head(feature_dim, settings.projection_dim, norm)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Features [N, F] to logits [N, S] and unit prototypes [S, D]."""

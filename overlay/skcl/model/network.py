@@ -53,7 +53,7 @@ class Network(nn.Module):
         super().__init__()
         width, self.classes, self.is_linear = backbone.feature_dim, classes, settings.classifier == "linear"
         self.normalisation = Normalisation(backbone, settings.input_size)
-        # Checkpoints hold the optimiser's state by position, so the order of these parts is part of their format.
+        # The order of these parts decides their random draws, and how an old checkpoint's optimiser is read.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.encoder = new_encoder()

@@ -12,11 +12,13 @@ from skcl.losses.labels import one_hot
 from skcl.methods.base import Batch, Method
 from skcl.methods.mistakes import wrong_result
 from skcl.native.inputs import Inputs
-from skcl.native.team import Team
+from skcl.native.process_group import ProcessGroup
 from skcl.streams import Stream, stream, view_stream
 
 
-def epoch_batches(method: Method, inputs: Inputs, epoch: int, device: torch.device, team: Team) -> Iterator[Batch]:
+def epoch_batches(
+    method: Method, inputs: Inputs, epoch: int, device: torch.device, group: ProcessGroup
+) -> Iterator[Batch]:
     """The batches of the zero-based `epoch`, before the method mixes them. The last, short one is kept."""
     seed, batch_size = method.task.seed, method.settings.batch_size
     order, partners = _choose_images(method, inputs.labels, epoch)
@@ -31,14 +33,14 @@ def epoch_batches(method: Method, inputs: Inputs, epoch: int, device: torch.devi
         to_device(values, device) for values in (order, inputs.labels[order], inputs.labels[partners])
     )
 
-    size = max(1, inputs.chunk * team.size // batch_size) * batch_size
+    size = max(1, inputs.chunk * group.size // batch_size) * batch_size
     chunks = [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
     partner_chunks = [rows[paired[rows]] for rows in chunks]
-    originals = inputs.fetch(order[rows[team.share(len(rows))]] for rows in chunks)
-    partner_originals = inputs.fetch(partners[rows[team.share(len(rows))]] for rows in partner_chunks if len(rows))
+    originals = inputs.fetch(order[rows[group.share(len(rows))]] for rows in chunks)
+    partner_originals = inputs.fetch(partners[rows[group.share(len(rows))]] for rows in partner_chunks if len(rows))
 
     def rendered(plan: Any, images: Tensor, rows: np.ndarray) -> Tensor:
-        return team.gather(inputs.render(plan, images, rows[team.share(len(rows))]), len(rows))
+        return group.gather(inputs.render(plan, images, rows[group.share(len(rows))]), len(rows))
 
     for rows, partner_rows, images in zip(chunks, partner_chunks, originals, strict=True):
         views = [rendered(plan, images, rows) for plan in plans]

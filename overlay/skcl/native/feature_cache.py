@@ -18,13 +18,13 @@ from torch import Tensor
 
 from skcl.augment.program import Step, run_program
 from skcl.augment.views import draw_view
-from skcl.data.dataset import Split
+from skcl.data.dataset import Dataset, Split
 from skcl.errors import UserError
 from skcl.files import cache_dir, write_atomically
+from skcl.model.backbones.families import Backbone
 from skcl.model.pixels import Normalisation, encode, images_at_once
-from skcl.native.inputs import Images
-from skcl.plan.engine import Listener
-from skcl.plan.experiment import Experiment
+from skcl.native.inputs import FeatureInputs, ImageInputs, Inputs
+from skcl.plan.listener import Listener
 from skcl.settings import Settings
 
 # Part of the key. Raise it when a view or the normalisation changes.
@@ -35,11 +35,19 @@ _IMAGES_A_FILE = 512
 class FeatureCache:
     """View 0 is the plain one, always in fp32 as evaluation is. The augmented ones are in bf16 if `bf16`."""
 
-    def __init__(self, experiment: Experiment, device: torch.device, bf16: bool, listener: Listener) -> None:
-        assert experiment.backbone
-        self.backbone, self.settings, self.workers = experiment.backbone, experiment.settings, experiment.workers
+    def __init__(
+        self,
+        backbone: Backbone,
+        settings: Settings,
+        dataset: Dataset,
+        device: torch.device,
+        bf16: bool,
+        workers: int,
+        listener: Listener,
+    ) -> None:
+        self.backbone, self.settings, self.workers = backbone, settings, workers
         self.device, self.bf16, self.listener = device, bf16, listener
-        self.data_key = hashlib.sha256(experiment.dataset.test.digests.tobytes()).hexdigest()[:16]
+        self.data_key = hashlib.sha256(dataset.test.digests.tobytes()).hexdigest()[:16]
 
     def features(self, split: Split, views: int, label: str) -> Tensor:
         """[N, views, F], on the CPU."""
@@ -72,7 +80,7 @@ class FeatureCache:
         at_once, done = images_at_once(record.input_size, device), []
         files = [indices[start : start + _IMAGES_A_FILE] for start in range(0, len(indices), _IMAGES_A_FILE)]
         chunks = [[rows[start : start + at_once] for start in range(0, len(rows), at_once)] for rows in files]
-        originals = Images(split, settings, device, self.workers).fetch(rows for file in chunks for rows in file)
+        originals = ImageInputs(split, settings, device, self.workers).fetch(rows for file in chunks for rows in file)
         count = 0
         for file_rows, file_chunks in zip(files, chunks, strict=True):
             parts = []
@@ -104,6 +112,21 @@ class FeatureCache:
             *augmentation,
         ]
         return cache_dir() / "features" / f"{record.name}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:16]}"
+
+
+def split_inputs(
+    split: Split,
+    role: str,
+    settings: Settings,
+    device: torch.device,
+    workers: int,
+    cache: FeatureCache | None,
+    augmented: bool = False,
+) -> Inputs:
+    """A frozen backbone's cached features, with their `augmented` views if those are wanted. Otherwise the images."""
+    if cache and settings.backbone_weights == "frozen":
+        return FeatureInputs(cache.features(split, 1 + settings.cached_views * augmented, role), split.labels, device)
+    return ImageInputs(split, settings, device, workers)
 
 
 def _own_program(digests: np.ndarray, view: int, settings: Settings, size: int) -> list[Step]:

@@ -13,10 +13,10 @@ from skcl.data.streaming import image_bytes, machine_memory
 from skcl.model.backbones.resnet32 import RESNET32, ResNet32
 from skcl.model.pixels import encode
 from skcl.native.modes import choose_mode
-from skcl.native.runtime import configure
-from skcl.plan.choices import choose
+from skcl.native.runtime import tuned_for
 from skcl.plan.preparation import data_and_backbone
 from skcl.plan.request import Request
+from skcl.plan.selection import select
 from skcl.plan.step_cost import image_cost
 
 _CPU = torch.device("cpu")
@@ -45,23 +45,23 @@ class Forecast:
     machine_bytes: int
 
 
+@tuned_for(_CPU)
 def forecast(request: Request) -> tuple[Dataset, Forecast]:
     """The images are decoded as training decodes them, so it finds them in the cache."""
-    choice = choose(request)
+    selection = select(request)
     # Random weights cost as much to run as trained ones.
-    spec, backbone, _ = data_and_backbone(request, choice, download=False)
-    settings, dataset = choice.early, load_dataset(spec)
+    spec, backbone, _ = data_and_backbone(request, selection, download=False)
+    settings, dataset = selection.settings, load_dataset(spec)
 
     record, encoder = (backbone.record, backbone.encoder) if backbone else (RESNET32, ResNet32())
     side = record.input_size if backbone else settings.input_size or dataset.image_size
-    kind, bf16 = choice.method.kind, choose_mode(settings, _CPU).bf16
+    kind, bf16 = selection.method.kind, choose_mode(settings, _CPU).bf16
     training, every = len(dataset.train), sum(map(len, dataset.splits.values()))
     batch_size = min(settings.batch_size, training)
     weights = _FLOAT_BYTES * sum(tensor.numel() for tensor in encoder.parameters())
     # A cut is a copy, and is held beside the images that it was drawn from.
     held = every + (len(dataset.uncut) if dataset.spec.is_cut else 0)
     memory = {"images": image_bytes(held, dataset.image_size) if dataset.train.in_memory else 0}
-    configure(_CPU)
     features_seconds = epoch_seconds = None
     if settings.backbone_weights == "frozen":
         augmented = 0 if kind.stepless else settings.cached_views * training
@@ -76,12 +76,12 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
         # With their gradients and momentum.
         memory |= {"weights": 3 * weights, "step": round(views * batch_size * cost.kept_bytes)}
     return dataset, Forecast(
-        variant=choice.variant.name,
-        recipe=choice.recipe,
+        variant=selection.variant.name,
+        recipe=selection.recipe,
         backbone=record.source,
         input_size=side,
         batch_size=batch_size,
-        epochs=choice.epochs,
+        epochs=selection.epochs,
         features_seconds=features_seconds,
         epoch_seconds=epoch_seconds,
         memory_bytes=memory,

@@ -39,7 +39,7 @@ class Inputs(Protocol):
         """As they are evaluated."""
 
 
-class Images:
+class ImageInputs:
     """uint8 [N, 3, S, S]. They stay on the device if they fit, and `workers` read ahead those that are on disk."""
 
     def __init__(self, split: Split, settings: Settings, device: torch.device, workers: int = 0) -> None:
@@ -74,7 +74,7 @@ class Images:
         return originals
 
 
-class Features:
+class FeatureInputs:
     """`features` [N, 1 + A, F] holds each image's plain view and A augmented ones. A step's view is any of them."""
 
     def __init__(self, features: Tensor, labels: np.ndarray, device: torch.device) -> None:

@@ -13,10 +13,11 @@ from skcl.methods.extra_loss import load_extra_loss
 from skcl.methods.mistakes import definition, wrong_result
 from skcl.model.network import Network
 from skcl.native.modes import Mode
+from skcl.native.process_group import ProcessGroup
 from skcl.native.step import Forward, Objective, compiled_forward
-from skcl.native.team import Team
 from skcl.plan.threads import threads_apart
 from skcl.runs.checkpoint import weights_of
+from skcl.runs.migration.checkpoint import optimizer_by_name
 
 # A full batch and a short one, in each of a few phases.
 _MOST_COMPILATIONS = 8
@@ -27,8 +28,10 @@ class CannotCompile(Exception):
 
 
 class Learner:
-    def __init__(self, network: Network, method: Method, device: torch.device, mode: Mode, team: Team) -> None:
-        self.network, self.method, self.device, self.mode, self.team = network, method, device, mode, team
+    def __init__(
+        self, network: Network, method: Method, device: torch.device, mode: Mode, processes: ProcessGroup
+    ) -> None:
+        self.network, self.method, self.device, self.mode, self.processes = network, method, device, mode, processes
         self.settings = settings = method.settings
         self.objective = Objective(network, method, mode.bf16).to(device)
         self.extra_loss = load_extra_loss(settings.extra_loss) if settings.extra_loss else None
@@ -42,6 +45,7 @@ class Learner:
             weight_decay=settings.weight_decay,
             fused=device.type in ("cpu", "cuda"),
         )
+        self.names = self._parameter_names()
         self.graphs_before = counters["stats"]["unique_graphs"]
 
     def begin_epoch(self, epoch: int, scheduled_rate: float) -> float:
@@ -74,27 +78,34 @@ class Learner:
                 loss.backward()
         except (TorchDynamoException, FailOnRecompileLimitHit) as error:
             raise CannotCompile(_reason(error)) from error
-        self.team.average(parameter.grad for parameter in self.objective.parameters())
+        self.processes.average(parameter.grad for parameter in self.objective.parameters())
         if self.settings.clip_norm:
             torch.nn.utils.clip_grad_norm_(self.objective.parameters(), self.settings.clip_norm)
         self.optimizer.step()
         return value
 
+    @property
+    def trained_parameters(self) -> int:
+        groups = [] if self.method.stepless else self.optimizer.param_groups
+        return sum(parameter.numel() for group in groups for parameter in group["params"] if parameter.requires_grad)
+
     def state(self) -> dict[str, Any]:
-        parts = {"state_dict": self.network, "method": self.method, "optimizer": self.optimizer}
-        return {key: part.state_dict() for key, part in parts.items()}  # type: ignore[attr-defined]
+        """What a checkpoint holds. The optimiser's state goes by the parameters' names."""
+        slots = {self.names[place]: slot for place, slot in self.optimizer.state_dict()["state"].items()}
+        return {"state_dict": self.network.state_dict(), "method": self.method.state_dict(), "optimizer": slots}
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         network, method = weights_of(checkpoint)
         self.network.load_state_dict(network)
         self.method.load_state_dict(method)
-        self.optimizer.load_state_dict(checkpoint["optimizer"])
+        slots = {self.names.index(name): slot for name, slot in optimizer_by_name(checkpoint, self.names).items()}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": slots})
 
     def _forward(self, batch: Batch) -> Forward:
-        if self.team.size > 1 and self.network.encoder is not None:
+        if self.processes.size > 1 and self.network.encoder is not None:
             count = len(batch.inputs)
-            features = self.network.encode(batch.inputs[self.team.share(count)], self.mode.bf16)
-            return self.objective.from_features(self.team.gather(features, count), batch)
+            features = self.network.encode(batch.inputs[self.processes.share(count)], self.mode.bf16)
+            return self.objective.from_features(self.processes.gather(features, count), batch)
         # On a CPU, compiling for the one short batch would cost more than it saves.
         if not (self.mode.compiled and (self.device.type == "cuda" or len(batch.labels) == self.full_batch)):
             return self.objective(batch)
@@ -102,6 +113,17 @@ class Learner:
             raise CannotCompile("it reads a Python value that keeps changing; keep that value in a buffer")
         torch.compiler.cudagraph_mark_step_begin()
         return compiled_forward(self.device.type)(self.objective, batch)
+
+    def _parameter_names(self) -> list[str]:
+        """In the optimiser's order."""
+        names = {parameter: name for name, parameter in self.objective.named_parameters()}
+        parameters = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
+        if not all(parameter in names for parameter in parameters):
+            raise UserError(
+                f"{definition(self.method.parameter_groups)}: it returns a tensor that is no parameter of the network "
+                "or of the method, and so would not be stored. Make it an nn.Parameter of the method."
+            )
+        return [names[parameter] for parameter in parameters]
 
     def _parameter_groups(self) -> list[dict[str, Any]]:
         """The method's groups, each with its `lr`. Where the recipe slows the backbone, that gets groups of its own."""

@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -13,7 +15,9 @@ from skcl.plan.experiment import Experiment
 from skcl.plan.step_cost import ImageCost, image_cost
 
 # glibc's names for the options of mallopt.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+# Each variant that one process trains is a compilation of the same function.
+_COMPILED_VARIANTS = 256
 # A whole epoch over the cold sample of it, as measured on x86.
 _OVERHEAD = 1.0
 
@@ -33,22 +37,41 @@ def check_step_fits(experiment: Experiment, device: torch.device) -> None:
 
 def cpu_epoch_seconds(experiment: Experiment) -> float:
     """A rough figure, for use until there are real steps to time."""
-    configure(torch.device("cpu"))
     views, splits = len(experiment.method.kind.views), experiment.dataset.splits
-    cost, training = _cost(experiment, views * experiment.settings.batch_size, tries=3), len(splits.pop("train"))
+    with tuned_for(torch.device("cpu")):
+        cost, training = _cost(experiment, views * experiment.settings.batch_size, tries=3), len(splits.pop("train"))
     return _OVERHEAD * cost.epoch_seconds(views * training, sum(map(len, splits.values())))
 
 
-def configure(device: torch.device) -> None:
-    """Process-wide settings for speed and for repeatable bits."""
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark, torch.backends.cudnn.deterministic = False, True
-    elif platform.libc_ver()[0] == "glibc":
-        # By default every activation is mapped afresh and zeroed by the kernel, step after step. Keep the memory.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+@contextmanager
+def tuned_for(device: torch.device) -> Iterator[None]:
+    """Process-wide settings for speed and for repeatable bits, which are put back afterwards."""
+    with ExitStack() as stack:
+        stack.enter_context(torch.enable_grad())
+        stack.enter_context(torch._dynamo.config.patch(recompile_limit=_COMPILED_VARIANTS))
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))
+            for name, value in (("benchmark", False), ("deterministic", True)):
+                stack.callback(setattr, torch.backends.cudnn, name, getattr(torch.backends.cudnn, name))
+                setattr(torch.backends.cudnn, name, value)
+        elif platform.libc_ver()[0] == "glibc":
+            stack.enter_context(_keeping_freed_memory())
+        yield
+
+
+@contextmanager
+def _keeping_freed_memory() -> Iterator[None]:
+    """By default every activation is mapped afresh and zeroed by the kernel, step after step."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    try:
+        yield
+    finally:
+        # glibc cannot be asked what they were. These are where its own adjustment ends once large blocks are freed.
+        for option, value in ((_M_MMAP_MAX, 65536), (_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**26)):
+            libc.mallopt(option, value)
+        libc.malloc_trim(0)
 
 
 def _cost(experiment: Experiment, most_images: int, tries: int) -> ImageCost:

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from skcl.methods.base import Batch, Method
 from skcl.model.network import Network
 
-_COMPILED_VARIANTS = 256
 # The loss, and what `--extra-loss` is given: embeddings [B, 2, D], prototypes [C, D] and logits [B, C].
 Forward = tuple[Tensor, tuple[Tensor, ...]]
 
@@ -39,6 +38,5 @@ def inductor_options(device_type: str) -> dict[str, Any]:
 @cache
 def compiled_forward(device_type: str, backend: Any = "inductor") -> Callable[[Objective, Batch], Forward]:
     """The objective as one graph. It takes the module as an argument, so a new seed needs no new compilation."""
-    torch._dynamo.config.recompile_limit = _COMPILED_VARIANTS
     options = inductor_options(device_type) if backend == "inductor" else None
     return torch.compile(Objective.forward, fullgraph=True, dynamic=False, backend=backend, options=options)

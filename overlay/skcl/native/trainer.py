@@ -13,12 +13,13 @@ from skcl.graph.confusion import confusion_matrix
 from skcl.methods.mistakes import NanWatch, NotFinite
 from skcl.native.learner import CannotCompile
 from skcl.native.modes import Mode, choose_mode
-from skcl.native.run import Run
-from skcl.native.runtime import check_step_fits, configure, cpu_epoch_seconds
-from skcl.native.team import Team, join_team
+from skcl.native.process_group import ProcessGroup, join_group
+from skcl.native.rescoring import StoredRun
+from skcl.native.runtime import check_step_fits, cpu_epoch_seconds, tuned_for
+from skcl.native.training import Training
 from skcl.plan.devices import describe_device, execution_record
-from skcl.plan.engine import Listener
 from skcl.plan.experiment import Experiment
+from skcl.plan.listener import Listener
 from skcl.plan.run_folders import began_with, opened
 from skcl.runs.checkpoint import load_checkpoint
 from skcl.runs.folder import RunFolder
@@ -38,18 +39,24 @@ def epoch_seconds(experiment: Experiment) -> float | None:
 
 
 def train(experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener) -> RunFolder:
-    check_step_fits(experiment, device)
-    configure(device)
-    team = join_team(device)
-    mode = team.from_leader(choose_mode(experiment.settings, device, began_with(experiment.folder(seed))))
-    if team.size > 1 and mode.compiled:
+    with tuned_for(device):
+        check_step_fits(experiment, device)
+        return _train_in_best_mode(experiment, seed, device, last, listener)
+
+
+def _train_in_best_mode(
+    experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener
+) -> RunFolder:
+    group = join_group(device)
+    mode = group.from_leader(choose_mode(experiment.settings, device, began_with(experiment.folder(seed))))
+    if group.size > 1 and mode.compiled:
         mode = replace(mode, compiled=False, notices=(*mode.notices, "Several processes run the step uncompiled."))
     try:
         try:
-            _train(experiment, seed, device, last, listener, mode, team)
+            _train(experiment, seed, device, last, listener, mode, group)
         except CannotCompile as error:
             notice = f"The step cannot be compiled ({error}), so it runs uncompiled, which is slower."
-            _train(experiment, seed, device, last, listener, Mode(mode.bf16, False, (notice,)), team)
+            _train(experiment, seed, device, last, listener, Mode(mode.bf16, False, (notice,)), group)
     except torch.OutOfMemoryError as error:
         where = experiment.folder(seed).path
         raise RunFailed(f"{where} ran out of memory. Use a smaller --batch-size or --image-size.") from error
@@ -57,26 +64,34 @@ def train(experiment: Experiment, seed: int, device: torch.device, last: int, li
 
 
 def _train(
-    experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener, mode: Mode, team: Team
+    experiment: Experiment,
+    seed: int,
+    device: torch.device,
+    last: int,
+    listener: Listener,
+    mode: Mode,
+    group: ProcessGroup,
 ) -> None:
     confusions = _baseline_confusions(experiment, seed, device, listener)
     # Every process has now seen the folder as it was, and has decided alike.
-    team.wait()
+    group.wait()
     with ExitStack() as held:
         writer = None
-        if team.leads:
+        if group.leads:
             folder = held.enter_context(
                 opened(experiment, seed, {"device": describe_device(device), **mode.record(device)})
             )
             writer = held.enter_context(closing(RunWriter(folder, experiment.dataset_for(seed))))
         for notice in mode.notices:
             listener.note(notice)
-        checkpoint = team.from_leader(writer.resumed if writer else None)
-        run = Run(experiment, seed, device, mode, team, listener, checkpoint, confusions)
+        checkpoint = group.from_leader(writer.resumed if writer else None)
+        run = Training(experiment, seed, device, mode, group, listener, checkpoint, confusions)
+        if writer:
+            writer.record_parameters(run.learner.trained_parameters)
         done = checkpoint["epoch"] if checkpoint else 0
         steps = math.ceil(len(experiment.dataset.train) / experiment.settings.batch_size)
         listener.started(f"seed {seed} ({mode})", done, last, steps)
-        execution = execution_record(device, str(mode)) | ({"processes": team.size} if team.size > 1 else {})
+        execution = execution_record(device, str(mode)) | ({"processes": group.size} if group.size > 1 else {})
         for epoch in range(done, last):
             began = time.monotonic()
             measures = run.train_epoch(epoch)
@@ -84,11 +99,11 @@ def _train(
                 if not writer:
                     raise RunFailed(f"The loss turned NaN or infinite in epoch {epoch + 1}.")
                 raise writer.diverged(_users_nan(experiment, seed, epoch, device, mode, confusions))
-            predicted = run.predict("test")
-            measures |= run.validation_score() | {"seconds": time.monotonic() - began}
+            answers = run.answers()
+            measures |= {"seconds": time.monotonic() - began}
             if writer:
-                listener.epoch(writer.commit_epoch(measures | execution, predicted, run.learner.state()))
-    team.wait()
+                listener.epoch(writer.commit_epoch(measures | execution, answers, run.learner.state()))
+    group.wait()
 
 
 def _baseline_confusions(
@@ -98,12 +113,12 @@ def _baseline_confusions(
     if not (baseline := experiment.baseline):
         return None
     folder, classes = baseline.folder(seed), len(experiment.dataset.class_names)
-    if (validation := experiment.dataset.validation) is not None:
-        mode = replace(choose_mode(baseline.settings, device, began_with(folder)), compiled=False)
-        run = Run(baseline, seed, device, mode, Team(), listener, load_checkpoint(folder))
-        return confusion_matrix(validation.labels, run.predict("validation"), classes)
-    stored = folder.predictions()
-    return confusion_matrix(stored.labels[stored.in_half_b], stored.predictions[stored.in_half_b], classes)
+    if (validation := experiment.dataset.validation) is None:
+        test = folder.scores("test")
+        return confusion_matrix(test.labels[test.in_half_b], test.predictions[test.in_half_b], classes)
+    frozen = baseline.backbone if baseline.settings.backbone_weights == "frozen" else None
+    scores = StoredRun(folder, baseline.dataset_for(seed), frozen, device, None, listener).scores("validation")
+    return confusion_matrix(validation.labels, scores.predictions, classes)
 
 
 def _users_nan(
@@ -113,7 +128,9 @@ def _users_nan(
     if not experiment.method.sources:
         return ""
     checkpoint = load_checkpoint(experiment.folder(seed)) if epoch else None
-    run = Run(experiment, seed, device, Mode(mode.bf16, compiled=False), Team(), Listener(), checkpoint, confusions)
+    run = Training(
+        experiment, seed, device, Mode(mode.bf16, compiled=False), ProcessGroup(), Listener(), checkpoint, confusions
+    )
     watch = NanWatch(experiment.method.sources)
     try:
         run.train_epoch(epoch, watch)

@@ -6,9 +6,10 @@ from typing import Any
 from skcl.data.cifar import CIFAR
 from skcl.data.record import DataRecord
 from skcl.errors import UserError, listing
-from skcl.recipes import nearest_script, recipe_settings
+from skcl.methods.concutmix import ConCutMix
+from skcl.recipes import nearest_script, recipe_values
 from skcl.runs.config import RunConfig
-from skcl.settings import Settings
+from skcl.settings import Settings, share_of
 
 SCRIPT_EPOCHS = 200
 
@@ -22,7 +23,8 @@ def overrides(config: RunConfig) -> list[str]:
     """What to pass to that script: only what differs from its own values, so the recipe stays upstream's."""
     family, imbalance = _script_data(config.data)
     classes = len(CIFAR[family].class_names)
-    scripted = _values(recipe_settings("official", family, classes, imbalance), SCRIPT_EPOCHS, classes)
+    recipe = {**ConCutMix.defaults_for(classes), **recipe_values("official", family, imbalance)}
+    scripted = _values(Settings.among(recipe), ConCutMix.Options.among(recipe), SCRIPT_EPOCHS, classes)
     arguments = ["--seed", str(config.seed)]
     for key, value in _run_values(config).items():
         if value != scripted[key]:
@@ -53,10 +55,12 @@ def _script_data(data: DataRecord) -> tuple[str, int]:
 
 
 def _run_values(config: RunConfig) -> dict[str, Any]:
-    return _values(config.settings, config.epochs, len(config.data.class_names))
+    return _values(
+        config.settings, ConCutMix.Options.among(config.options), config.epochs, len(config.data.class_names)
+    )
 
 
-def _values(settings: Settings, epochs: int, classes: int) -> dict[str, Any]:
+def _values(settings: Settings, options: ConCutMix.Options, epochs: int, classes: int) -> dict[str, Any]:
     return {
         "epochs": epochs,
         "num_classes": classes,
@@ -69,12 +73,12 @@ def _values(settings: Settings, epochs: int, classes: int) -> dict[str, Any]:
         "schedule": settings.drops(epochs),
         "warmup_epochs": settings.warmup(epochs),
         "feat_dim": settings.projection_dim,
-        "alpha": settings.ce_weight,
-        "beta": settings.contrastive_weight,
+        "alpha": options.ce_weight,
+        "beta": options.contrastive_weight,
         "temp": settings.temperature,
         "tau": settings.logit_tau,
-        "cutmix_prob": settings.cutmix_probability,
-        "l_d_warm": settings.correction_after(epochs),
-        "topk": settings.correction_topk,
-        "scaling_factor": settings.correction_scale,
+        "cutmix_prob": options.cutmix_probability,
+        "l_d_warm": share_of(epochs, options.correction_share),
+        "topk": options.correction_topk,
+        "scaling_factor": options.correction_scale,
     }

@@ -21,8 +21,8 @@ from skcl.official.events import CHANNEL_VARIABLE
 from skcl.patchset.checkout import own_edits
 from skcl.patchset.git import git
 from skcl.plan.devices import describe_device
-from skcl.plan.engine import Listener
 from skcl.plan.experiment import Experiment
+from skcl.plan.listener import Listener
 from skcl.plan.run_folders import is_complete, opened
 from skcl.plan.step_cost import image_cost
 from skcl.runs.folder import RunFolder

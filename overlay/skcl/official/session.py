@@ -12,24 +12,25 @@ import torch
 from torch import Tensor
 
 from skcl.data.dataset import Split
-from skcl.data.loading import load_dataset
 from skcl.errors import UserError
 from skcl.graph.storage import load_graph
-from skcl.inference.networks import new_network
+from skcl.inference.networks import new_network, new_task
 from skcl.methods.extra_loss import load_extra_loss
-from skcl.methods.graph_terms import GraphTerms
-from skcl.model.backbones.resnet32 import RESNET32
+from skcl.methods.graph_terms import GraphTerms, new_coarse_head
+from skcl.methods.paper import PaperVariant
 from skcl.model.heads import CoarseHead
 from skcl.model.pixels import images_at_once
 from skcl.model.upstream_weights import from_upstream
 from skcl.official import events
 from skcl.official.arguments import verify
 from skcl.plan.devices import execution_record
+from skcl.plan.order import recorded_dataset
+from skcl.runs import folder
 from skcl.runs.checkpoint import weights_of
 from skcl.runs.folder import RunFolder
-from skcl.runs.migration.data import stored_spec
+from skcl.runs.stored_scores import keeps_logits
 from skcl.runs.writer import RunWriter
-from skcl.scoring.metrics import balanced_accuracy
+from skcl.scoring.answers import Answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +49,17 @@ class Session:
     def __init__(self, args: Namespace) -> None:
         self.folder = RunFolder(Path(args.skcl_run))
         self.config = self.folder.config()
-        self.settings = self.config.settings
+        options = PaperVariant.Options.among(self.config.options)
+        self.settings = self.config.settings.with_options(options)
         verify(args, self.config)
-        self.dataset = load_dataset(stored_spec(self.config.data))
-        if self.dataset.fingerprint != self.config.data.fingerprint:
-            raise UserError(f"The images in {self.dataset.spec.source} have changed since {self.folder.path} began.")
+        self.dataset = recorded_dataset(self.config)
         self.writer = RunWriter(self.folder, self.dataset)
         self.resume_file = str(self.folder.checkpoint_file) if self.writer.resumed else ""
         if self.settings.extra_loss:
             self.extra_loss = load_extra_loss(self.settings.extra_loss)
-        if self.settings.needs_graph:
-            self.graph = load_graph(self.folder.graph_file)
-            self.guide = GraphTerms(self.graph, self.dataset.class_counts, self.settings).cuda()
+        if self.config.graph:
+            self.task = new_task(self.config, load_graph(self.folder.graph_file), options)
+            self.guide = GraphTerms(self.task).cuda()
             if self.writer.resumed:
                 self.guide.load_state_dict(self.writer.resumed["graph"])
         events.send("started", epochs_done=len(self.writer.history))
@@ -81,10 +81,10 @@ class Session:
             )
 
     def new_coarse_head(self) -> CoarseHead:
-        return CoarseHead(RESNET32.feature_dim, len(self.graph.superclass_names), self.settings, self.config.seed)
+        return new_coarse_head(self.task)
 
     def begin_epoch(self) -> None:
-        self._began, self._loss_sum, self._steps = time.monotonic(), 0.0, 0
+        self._began, self._loss_sum, self._steps, self._images = time.monotonic(), 0.0, 0, 0
         # What the patches add here is logged with the epoch.
         self.measures: dict[str, float] = {}
 
@@ -92,29 +92,37 @@ class Session:
         if not math.isfinite(value := loss.item()):
             raise self.writer.diverged()
         self._loss_sum += value * batch_size
-        self._steps += 1
+        self._steps, self._images = self._steps + 1, self._images + batch_size
         events.send("step", steps_done=self._steps, loss=value)
 
     def record_predictions(self, logits: Tensor) -> None:
         """`logits` [N, C] are in the order of the data set's test images."""
-        self._predictions = logits.argmax(dim=1).cpu().numpy()
+        self._answers = _answers(logits, self.dataset.test)
 
     def commit_epoch(self, state: dict[str, Any]) -> None:
         """Store upstream's checkpoint `state`, with the graph's and with the epoch's metrics."""
-        if self.settings.needs_graph:
+        if self.config.graph:
             state = state | {"graph": self.guide.state_dict()}
-        training = {"loss": self._loss_sum / len(self.dataset.train), "seconds": time.monotonic() - self._began}
         device = next(iter(state["state_dict"].values())).device
-        training |= self._validation_score(state["state_dict"], device) | execution_record(device, "fp32, uncompiled")
-        events.send("epoch", metrics=self.writer.commit_epoch(training | self.measures, self._predictions, state))
+        answers: dict[folder.Split, Answers] = {"test": self._answers}
+        if self.dataset.validation is not None:
+            answers["validation"] = self._validate(self.dataset.validation, state["state_dict"], device)
+        training = {"loss": self._loss_sum / self._images, "steps": self._steps, "images": self._images}
+        training |= {"seconds": time.monotonic() - self._began} | execution_record(device, "fp32, uncompiled")
+        # Only a parameter that has had a gradient has a momentum.
+        momenta = (slot["momentum_buffer"] for slot in state["optimizer"]["state"].values())
+        if trained := sum(momentum.numel() for momentum in momenta if momentum is not None):
+            self.writer.record_parameters(trained)
+        events.send("epoch", metrics=self.writer.commit_epoch(training | self.measures, answers, state))
 
     @torch.no_grad()
-    def _validation_score(self, weights: dict[str, Tensor], device: torch.device) -> dict[str, float]:
+    def _validate(self, split: Split, weights: dict[str, Tensor], device: torch.device) -> Answers:
         """Upstream has no validation split, so our own network scores it, with upstream's weights."""
-        if (split := self.dataset.validation) is None:
-            return {}
         network = new_network(self.config).to(device).eval()
         network.load_state_dict(from_upstream(weights_of({"state_dict": weights})[0]))
         parts = torch.from_numpy(split.images).permute(0, 3, 1, 2).split(images_at_once(split.size, device))
-        predicted = torch.cat([network(network.encode(part.to(device))).logits.argmax(dim=1) for part in parts])
-        return {"validation": balanced_accuracy(split.labels, predicted.cpu().numpy(), network.classes)}
+        return _answers(torch.cat([network(network.encode(part.to(device))).logits for part in parts]), split)
+
+
+def _answers(logits: Tensor, split: Split) -> Answers:
+    return Answers.from_logits(logits.detach().float().cpu().numpy(), split.labels, keeps_logits(*logits.shape))

@@ -14,9 +14,9 @@ from skcl.errors import UserError
 _BUILDS = "pytorch.org/get-started lists the builds"
 
 
-def choose_device(name: str | None) -> torch.device:
+def choose_device(asked: str | torch.device | None) -> torch.device:
     """`cpu`, `cuda` or `cuda:N`. By default the first GPU, if there is one; under torchrun, each process's own."""
-    if name is None or name.lower() == "auto":
+    if (name := str(asked or "auto")).lower() == "auto":
         name = "cuda" if _gpu_count() else "cpu"
     if not (match := re.fullmatch(r"cpu|cuda(?::(\d+))?", name.lower())):
         raise UserError(f"--device must be cpu, cuda or cuda:N; got '{name}'.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -13,23 +14,19 @@ from skcl.errors import UserError
 from skcl.graph.language import Graph
 from skcl.methods.base import overrides
 from skcl.methods.lookup import MethodCode
-from skcl.methods.variants import PAPER_METHODS
 from skcl.model.backbones.families import Backbone
 from skcl.options import Options
-from skcl.plan.request import Request
-from skcl.runs.config import GraphRecord, RunConfig
+from skcl.plan.naming import group_name
+from skcl.runs.config import EDITION, GraphRecord, RunConfig
 from skcl.runs.folder import RunFolder
 from skcl.settings import MAX_SEED, Settings
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """`graph` is in the order of the data's classes, and `backbone` is None for ResNet-32 from random weights.
+    """The fields that a `RunConfig` has too mean the same here."""
 
-    `baseline` is an experiment whose run of the same seed must be finished first. `workers` load streamed images.
-    """
-
-    request: Request
+    engine: str
     recipe: str
     variant: str
     name: str
@@ -40,10 +37,19 @@ class Experiment:
     changes: tuple[str, ...]
     dataset: Dataset
     backbone: Backbone | None
-    graph: Graph | None
+    graph: Graph | None  # in the order of the data's classes
+    graph_source: str
     code: Mapping[str, str]
-    workers: int
-    baseline: "Experiment | None" = None
+    out: Path
+    workers: int  # threads that load streamed images
+    trials: int = 0
+    edition: int = EDITION
+    baseline: "Experiment | None" = None  # its run of the same seed must be finished first
+
+    @property
+    def keeps(self) -> Literal["validation", "last"]:
+        """Seeds that are added to runs of an earlier release keep the same epoch as those do."""
+        return "validation" if self.dataset.validation is not None and self.edition >= 3 else "last"
 
     def last_epoch(self, stop_after: int | None = None) -> int:
         """The epoch after which training ends or pauses."""
@@ -54,28 +60,18 @@ class Experiment:
         return min(end, stop_after or end)
 
     def folder(self, seed: int) -> RunFolder:
-        group = f"{self.request.engine}-{self.recipe}"
-        if self.backbone:
-            group += f"-{self.backbone.record.name}-{self.backbone.record.input_size}"
-        return RunFolder(Path(self.request.out, self.dataset.name, group, f"{self.name}@{self.epochs}", f"seed{seed}"))
+        group = group_name(self.engine, self.recipe, self.backbone.record if self.backbone else None)
+        return RunFolder(Path(self.out, self.dataset.name, group, f"{self.name}@{self.epochs}", f"seed{seed}"))
 
     def dataset_for(self, seed: int) -> Dataset:
-        """The same for every seed, unless each draws its own cut."""
-        dataset = self.dataset
-        if not self.settings.subset_per_seed:
-            return dataset
-        subset_seed = (self.settings.subset_seed + seed) % (MAX_SEED + 1)
-        kept: np.ndarray = draw_subset(dataset.uncut.labels, dataset.class_counts, subset_seed)
-        return replace(dataset, train=dataset.uncut.take(kept), spec=replace(dataset.spec, subset_seed=subset_seed))
+        return drawn_for(seed, self.dataset, self.settings)
 
     def config(self, seed: int) -> RunConfig:
         if not 0 <= seed <= MAX_SEED:
             raise UserError(f"A seed must be from 0 to {MAX_SEED}; got {seed}.")
-        graph, kind = None, self.method.kind
-        if self.graph:
-            graph = GraphRecord(self.request.graph or "shipped", self.graph.encoder, self.graph.fingerprint)
+        kind = self.method.kind
         return RunConfig(
-            engine=self.request.engine,
+            engine=self.engine,
             recipe=self.recipe,
             variant=self.variant,
             name=self.name,
@@ -83,15 +79,27 @@ class Experiment:
             seed=seed,
             settings=self.settings,
             data=DataRecord.of(self.dataset_for(seed)),
-            graph=graph,
-            changes=list(self.changes),
-            code=dict(self.code),
-            method="" if self.method.reference in PAPER_METHODS else self.method.reference,
+            method=self.method.reference,
             options=self.options.model_dump(mode="json"),
-            backbone=self.backbone.record if self.backbone else None,
             views=len(kind.views),
             heads=list(kind.heads),
+            graph=GraphRecord(self.graph_source, self.graph.encoder, self.graph.fingerprint) if self.graph else None,
+            backbone=self.backbone.record if self.backbone else None,
+            changes=list(self.changes),
+            code=dict(self.code),
             extra_epochs=kind.extra_epochs(self.options),
             stepless=kind.stepless,
             own_scores=overrides(kind, "scores"),
+            keeps=self.keeps,
+            trials=self.trials,
+            edition=self.edition,
         )
+
+
+def drawn_for(seed: int, dataset: Dataset, settings: Settings) -> Dataset:
+    """One seed's data. They are the same for every seed, unless each draws its own cut."""
+    if not settings.subset_per_seed:
+        return dataset
+    subset_seed = (settings.subset_seed + seed) % (MAX_SEED + 1)
+    kept: np.ndarray = draw_subset(dataset.uncut.labels, dataset.class_counts, subset_seed)
+    return replace(dataset, train=dataset.uncut.take(kept), spec=replace(dataset.spec, subset_seed=subset_seed))

@@ -3,21 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from skcl.data.spec import DataSpec
+
+if TYPE_CHECKING:
+    from skcl.methods.base import Method
 
 
 @dataclass(frozen=True)
 class Request:
-    """A run's four choices: a method (`variant`, or FILE.py:CLASS), a recipe, data and a backbone.
+    """A run's four choices: a method, a recipe, data and a backbone.
 
-    `changes` are the user's, to the settings and the method's options; their values may be text. The subset seed
-    of `data` is a setting too, so it is not read from there.
+    `variant` is a variant's name, FILE.py:CLASS, or a class. `changes` are the user's, to the settings and the method's
+    options, and their values may be text. The subset seed is one of those, so it is not read from `data`.
+    `trials` is the number of tuning trials that chose the changes.
     """
 
     engine: str
-    variant: str
+    variant: "str | type[Method]"
     epochs: int | None
     recipe: str | None = None
     data: DataSpec = field(default_factory=DataSpec)
@@ -26,3 +30,4 @@ class Request:
     changes: Mapping[str, Any] = field(default_factory=dict)
     name: str | None = None
     out: Path = Path("runs")
+    trials: int = 0

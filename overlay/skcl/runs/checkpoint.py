@@ -5,6 +5,7 @@ import io
 import json
 import pickle
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from skcl.errors import UserError, listing
 from skcl.files import write_atomically
 from skcl.runs.config import RUN_FORMAT, RunConfig
 from skcl.runs.folder import RunFolder
+from skcl.runs.migration.checkpoint import foreign_history, upgraded_checkpoint
 
 
 def save_checkpoint(state: dict[str, Any], path: Path) -> None:
@@ -46,13 +48,18 @@ def load_checkpoint(folder: RunFolder) -> dict[str, Any]:
         raise UserError(f"{path} is in run format {version}, from a newer skcl. Upgrade skcl.")
     if differing := _differences(state, folder):
         raise UserError(f"{path} belongs to another run: it differs in {listing(differing, 4)}. {remedy}")
-    return state
+    return state if version == RUN_FORMAT else upgraded_checkpoint(state)
 
 
-def weights_of(checkpoint: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The network's state and the method's.
+def kept_weights(checkpoint: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The network's state and the method's, in the epoch whose scores the run reports."""
+    return weights_of(checkpoint.get("kept", checkpoint))
 
-    Format 1, and the official engine in any format, keep SKCL's coarse head with the network and its graph apart.
+
+def weights_of(checkpoint: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The network's state and the method's, after the latest epoch.
+
+    The official engine keeps SKCL's coarse head with the network, and its graph apart.
     """
     if "method" in checkpoint:
         return checkpoint["state_dict"], checkpoint["method"]
@@ -66,9 +73,6 @@ def _differences(state: dict[str, Any], folder: RunFolder) -> list[str]:
         # Only what both know, since a later release may add to a run's identity.
         theirs, ours = json.loads(state["owner"]), json.loads(owner_of(folder.config()))
         return [key for key in ours if theirs.get(key, ours[key]) != ours[key]]
-    # Format 1 does not say whose it is, but its history must be the one in the folder.
     with contextlib.suppress(UserError):
-        for row, line in zip(folder.metrics(), state["history"].splitlines(), strict=False):
-            if row["loss"] != json.loads(line)["loss"]:
-                return [f"the loss of epoch {row['epoch']}"]
+        return foreign_history(state, folder.metrics())
     return []

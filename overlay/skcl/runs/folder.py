@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +13,7 @@ import numpy as np
 
 from skcl.errors import UserError, listing
 from skcl.runs.config import RunConfig, load_config
+from skcl.runs.migration.config import spent_in_an_epoch
 from skcl.runs.stored_scores import read_scores
 from skcl.scoring.metrics import METRICS
 from skcl.scoring.scores import Scores
@@ -68,6 +69,10 @@ class RunFolder:
         return self.path / "model.safetensors"
 
     @property
+    def export_file(self) -> Path:
+        return self.path / "export.json"
+
+    @property
     def divergence_file(self) -> Path:
         return self.path / "diverged.json"
 
@@ -96,7 +101,16 @@ class RunFolder:
         for number, row in enumerate(rows, start=1):
             if row is None or row["epoch"] != number:
                 raise UserError(f"{self.metrics_file} is damaged where epoch {number} should be. {self.remedy}")
-        return [row for row in rows if row]
+        history = [row for row in rows if row]
+        # The earliest epochs are the ones that an earlier release may have written.
+        return history if not history or "steps" in history[0] else self._with_spending(history)
+
+    def _with_spending(self, history: list[Metrics]) -> list[Metrics]:
+        with suppress(UserError):
+            if not (config := self.config()).is_users_method:
+                spent = spent_in_an_epoch(sum(config.data.class_counts), config.settings.batch_size, config.stepless)
+                return [spent | row for row in history]
+        return history
 
     def scores_file(self, split: Split) -> Path:
         return self.path / {"test": "predictions.npz", "validation": "validation.npz"}[split]
@@ -139,8 +153,11 @@ def kept_epoch(config: RunConfig, history: Sequence[Metrics]) -> int:
     return max(history, key=lambda row: row["validation"])["epoch"] if config.keeps == "validation" else len(history)
 
 
-def find_runs(root: Path) -> list[RunFolder]:
-    """Every folder at or below `root` that holds a run's config or metrics. Links are followed, each target once."""
+def find_runs(root: Path, exports: bool = False) -> list[RunFolder]:
+    """Every folder at or below `root` that holds a run, or with `exports` a model that was exported from one.
+
+    Links are followed, each target once.
+    """
 
     def refuse(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
@@ -151,15 +168,15 @@ def find_runs(root: Path) -> list[RunFolder]:
         below.sort()
         if (real := Path(folder).resolve()) in seen:
             below.clear()
-        elif "config.json" in files or "metrics.jsonl" in files:
+        elif "metrics.jsonl" in files or ("config.json" in files and (exports or "export.json" not in files)):
             found.append(RunFolder(Path(folder)))
         seen.add(real)
     return found
 
 
 def find_one_run(path: Path) -> RunFolder:
-    """The only run at or below `path`."""
-    found = find_runs(path) if path.is_dir() else []
+    """The only run or export at or below `path`."""
+    found = find_runs(path, exports=True) if path.is_dir() else []
     if not found:
         raise UserError(f"There is no run at {path}. Name the folder that holds a run's config.json.")
     if len(found) > 1:

@@ -6,6 +6,7 @@ from dataclasses import fields
 
 import numpy as np
 
+from skcl.data.dataset import Dataset
 from skcl.data.record import DataRecord
 from skcl.scoring.answers import Answers
 from skcl.scoring.scores import Scores
@@ -17,6 +18,20 @@ _ABOUT_IMAGES = ("names", "groups", "in_half_b")
 
 def keeps_logits(images: int, classes: int) -> bool:
     return images * classes <= MOST_LOGITS
+
+
+def scores_of(dataset: Dataset, split: str, answers: Answers) -> Scores:
+    """The `answers` to one of the data set's splits, with all that is known of its images."""
+    images = dataset.splits[split]
+    return Scores(
+        answers,
+        images.labels,
+        class_names=dataset.class_names,
+        class_counts=dataset.class_counts,
+        names=images.names,
+        groups=images.groups,
+        in_half_b=dataset.in_half_b if split == "test" else None,
+    )
 
 
 def scores_file(scores: Scores, epoch: int) -> memoryview:

@@ -1,27 +1,29 @@
 """Writing a run, epoch by epoch.
 
-The checkpoint is the one point of commitment: it is replaced atomically, and holds the whole history and the
-latest predictions. The other files are copies for readers without torch. They are written after it, and
-written again from it whenever a run is opened, so a kill at any moment neither loses nor doubles an epoch.
+The checkpoint is the one point of commitment: it is replaced atomically, and holds the whole history and the kept
+epoch's scores. The other files are copies for readers without torch. They are written after it, and written again
+from it whenever a run is opened, so a kill at any moment neither loses nor doubles an epoch.
 """
 
-import io
 import json
 import math
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from skcl.data.dataset import Dataset
 from skcl.errors import RunFailed, UserError
 from skcl.files import write_atomically
-from skcl.runs.checkpoint import load_checkpoint, owner_of, save_checkpoint
-from skcl.runs.folder import SCORES, Metrics, RunFolder
-from skcl.scoring.metrics import score
+from skcl.runs.checkpoint import load_checkpoint, owner_of, save_checkpoint, weights_of
+from skcl.runs.config import save_config
+from skcl.runs.folder import SCORES, Metrics, RunFolder, Split, kept_epoch
+from skcl.runs.stored_scores import scores_file, scores_of
+from skcl.scoring.answers import Answers
+from skcl.scoring.metrics import epoch_metrics
 
 
 def all_finite(tensors: Iterable[torch.Tensor]) -> bool:
@@ -32,14 +34,14 @@ class RunWriter:
     """Open only while the folder's lock is held. `resumed` is the checkpoint to go on from, if any."""
 
     def __init__(self, folder: RunFolder, dataset: Dataset) -> None:
-        self.folder, self.dataset = folder, dataset
+        self.folder, self.dataset, self.config = folder, dataset, folder.config()
         self.resumed: dict[str, Any] | None = None
         self.history: list[Metrics] = []
-        self._owner = owner_of(folder.config())
+        # The kept epoch's answers, and its weights for as long as a later epoch may be worse.
+        self._answers: Mapping[Split, Answers] = {}
+        self._weights: dict[str, Any] = {}
         if folder.checkpoint_file.exists():
-            self.resumed = load_checkpoint(folder)
-            self.history = [json.loads(line) for line in self.resumed["history"].splitlines()]
-            self._write_copies(self.resumed["history"], self.resumed["predictions"].numpy())
+            self._resume(load_checkpoint(folder))
         elif folder.metrics():
             raise UserError(
                 f"{folder.path} has metrics but no {folder.checkpoint_file.name} to go on from. "
@@ -47,33 +49,46 @@ class RunWriter:
             )
         for leftover in folder.path.glob(".*.partial"):
             leftover.unlink()
-        self._lines = self.resumed["history"] if self.resumed else ""
         shutil.rmtree(folder.path / "tensorboard", ignore_errors=True)
         self._board = SummaryWriter(str(folder.path / "tensorboard"))
-        for row in self.history:
-            self._plot(row)
-        self._board.flush()
+        self._plot(self.history)
 
-    def commit_epoch(self, training: dict[str, Any], predictions: np.ndarray, state: dict[str, Any]) -> Metrics:
-        """Score the test `predictions` [N], and store the epoch with the engine's `state`.
+    def commit_epoch(self, training: Metrics, answers: Mapping[Split, Answers], state: dict[str, Any]) -> Metrics:
+        """Score the `answers` to the test and validation images, and store the epoch with the engine's `state`.
 
-        `training` holds at least `loss` and `seconds`; `state` holds at least the model's `state_dict`.
+        `training` holds at least `loss`, `seconds`, `steps` and `images`; `state` at least the model's `state_dict`.
         """
         if not (math.isfinite(training["loss"]) and all_finite(state["state_dict"].values())):
             raise self.diverged()
-        dataset = self.dataset
-        scores = score(dataset.test.labels, predictions, dataset.in_half_b, dataset.class_counts)
-        row = {"epoch": len(self.history) + 1, "loss": training["loss"], **scores, **training}
-        lines = self._lines + json.dumps(row) + "\n"
-        record = {"epoch": row["epoch"], "history": lines, "predictions": torch.from_numpy(predictions).int()}
-        save_checkpoint(state | record | {"owner": self._owner}, self.folder.checkpoint_file)
+        scores = {split: scores_of(self.dataset, split, found) for split, found in answers.items()}
+        row = {"epoch": len(self.history) + 1, "loss": training["loss"]}
+        row |= epoch_metrics(scores["test"], scores.get("validation")) | training
+        history = [*self.history, row]
+        is_kept = kept_epoch(self.config, history) == row["epoch"]
+        kept_answers = answers if is_kept else self._answers
+        record = {
+            "epoch": row["epoch"],
+            "history": _lines(history),
+            "owner": owner_of(self.config),
+            "scores": {
+                split: {name: torch.from_numpy(values) for name, values in found.arrays().items()}
+                for split, found in kept_answers.items()
+            },
+        }
+        save_checkpoint(state | record | ({} if is_kept else {"kept": self._weights}), self.folder.checkpoint_file)
         self.folder.divergence_file.unlink(missing_ok=True)
-        self._lines = lines
-        self.history.append(row)
-        self._plot(row)
-        self._board.flush()
-        self._write_copies(lines, predictions)
+        self.history, self._answers = history, kept_answers
+        if is_kept:
+            self._keep_weights(state)
+        self._plot([row])
+        self._write_copies(with_scores=is_kept)
         return row
+
+    def record_parameters(self, count: int) -> None:
+        """Only an engine knows how many parameters it trains."""
+        if self.config.parameters != count:
+            self.config = replace(self.config, parameters=count)
+            save_config(self.config, self.folder.config_file)
 
     def diverged(self, cause: str = "") -> RunFailed:
         """Mark the run, and give the error, for a loss that is no longer finite in the epoch under way."""
@@ -88,20 +103,37 @@ class RunWriter:
     def close(self) -> None:
         self._board.close()
 
-    def _write_copies(self, lines: str, predictions: np.ndarray) -> None:
-        buffer = io.BytesIO()
-        np.savez(
-            buffer,
-            epoch=len(self.history),
-            labels=self.dataset.test.labels.astype(np.int32),
-            predictions=predictions.astype(np.int32),
-            in_half_b=self.dataset.in_half_b,
-        )
-        write_atomically(self.folder.predictions_file, buffer.getbuffer())
-        # Last, because a full set of metrics is what marks a run as finished.
-        write_atomically(self.folder.metrics_file, lines.encode())
+    def _resume(self, checkpoint: dict[str, Any]) -> None:
+        self.resumed = checkpoint
+        self.history = [json.loads(line) for line in checkpoint["history"].splitlines()]
+        self._answers = {
+            split: Answers(**{name: values.numpy() for name, values in arrays.items()})
+            for split, arrays in checkpoint["scores"].items()
+        }
+        self._keep_weights(checkpoint.get("kept", checkpoint))
+        self._write_copies(with_scores=True)
 
-    def _plot(self, row: Metrics) -> None:
-        for key, value in row.items():
-            if key != "epoch" and isinstance(value, int | float):
-                self._board.add_scalar(f"{'test' if key in SCORES else 'train'}/{key}", value, row["epoch"])
+    def _keep_weights(self, state: Mapping[str, Any]) -> None:
+        if self.config.keeps == "validation":
+            self._weights = {
+                part: {key: tensor.detach().to("cpu", copy=True) for key, tensor in tensors.items()}
+                for part, tensors in zip(("state_dict", "method"), weights_of(state), strict=True)
+            }
+
+    def _write_copies(self, with_scores: bool) -> None:
+        for split, answers in self._answers.items() if with_scores else ():
+            content = scores_file(scores_of(self.dataset, split, answers), kept_epoch(self.config, self.history))
+            write_atomically(self.folder.scores_file(split), content)
+        # Last, because a full set of metrics is what marks a run as finished.
+        write_atomically(self.folder.metrics_file, _lines(self.history).encode())
+
+    def _plot(self, rows: Iterable[Metrics]) -> None:
+        for row in rows:
+            for key, value in row.items():
+                if key != "epoch" and isinstance(value, int | float):
+                    self._board.add_scalar(f"{'test' if key in SCORES else 'train'}/{key}", value, row["epoch"])
+        self._board.flush()
+
+
+def _lines(history: Iterable[Metrics]) -> str:
+    return "".join(json.dumps(row) + "\n" for row in history)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from skcl.errors import UserError
 from skcl.files import write_atomically
-from skcl.plan.request import Request
+from skcl.plan.order import Order
 from skcl.plan.run_folders import has_epochs, is_complete, stored_epochs
 from skcl.runs.folder import RunFolder
 from skcl.runs.lock import is_held
@@ -27,16 +27,19 @@ class Job:
     A job that is `paused` ends before its run does.
     """
 
-    request: Request
-    seed: int
+    order: Order
     folder: RunFolder
     last: int
     needs: RunFolder | None = None
     paused: bool = False
 
     @property
+    def seed(self) -> int:
+        return self.order.config.seed
+
+    @property
     def label(self) -> str:
-        return self.folder.path.relative_to(self.request.out).as_posix()
+        return self.folder.path.relative_to(self.order.out).as_posix()
 
     @property
     def log_file(self) -> Path:

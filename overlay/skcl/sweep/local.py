@@ -97,7 +97,8 @@ class _Slot:
 
 def _may_follow(job: Job, last: Job) -> bool:
     """Other seeds reuse a process's compiled step. Frozen runs have none, and are shorter than a process's start."""
-    return job.request == last.request or job.request.recipe == last.request.recipe == "frozen"
+    same_variant = job.folder.path.parent == last.folder.path.parent
+    return same_variant or job.order.config.recipe == last.order.config.recipe == "frozen"
 
 
 class LocalExecutor:

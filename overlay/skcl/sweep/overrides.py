@@ -8,7 +8,7 @@ from typing import Any
 from skcl.data.dataset import Dataset, DataSpec
 from skcl.data.loading import BUILT_IN
 from skcl.errors import UserError, listing, unknown
-from skcl.recipes import RECIPES
+from skcl.recipes import RECIPES, recipe_for
 from skcl.sweep.study import Block, Study
 
 
@@ -42,7 +42,7 @@ def overridden(study: Study, overrides: Overrides, load: Callable[[DataSpec], Da
 
     def changed(block: Block) -> Block:
         # As in `skcl train`, a backbone alone means the frozen recipe, and a recipe brings its usual length.
-        recipe = overrides.recipe or ("frozen" if overrides.backbone and not block.backbone else block.recipe)
+        recipe = recipe_for(overrides.recipe, None if block.backbone else overrides.backbone) or block.recipe
         usual = RECIPES[recipe].epochs if recipe in RECIPES and recipe != block.recipe else None
         epochs = usual if overrides.epochs is None else overrides.epochs
         return replace(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
@@ -14,11 +14,12 @@ from skcl.data.loading import load_dataset
 from skcl.data.outline import Outline, outline
 from skcl.engines import engine
 from skcl.errors import UserError, listing
-from skcl.plan.choices import is_read
 from skcl.plan.experiment import Experiment
-from skcl.plan.preparation import Load, prepare, value_in_name
+from skcl.plan.order import Order
+from skcl.plan.preparation import Load, prepare
 from skcl.plan.request import Request
 from skcl.plan.run_folders import check_folder, has_epochs
+from skcl.plan.selection import find_method, reads
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
 from skcl.sweep.job import Job, damage
@@ -74,7 +75,7 @@ def _plan(study: Study, out: Path, stop_after: int | None, load: Load, preview: 
     notes: dict[str, None] = {}
 
     def add(experiment: Experiment, seed: int, last: int, needs: RunFolder | None = None) -> RunFolder:
-        folder, config = experiment.folder(seed), experiment.config(seed)
+        folder, config = experiment.folder(seed), (order := Order.of(experiment, seed)).config
         if differences := configs.setdefault(folder, config).differences(config):
             raise UserError(
                 f"Two runs of {study.name} differ in {listing(differences)}, but would share {folder.path}. "
@@ -83,7 +84,7 @@ def _plan(study: Study, out: Path, stop_after: int | None, load: Load, preview: 
         if folder not in jobs and not damage(folder):
             (_check_without_downloads if preview else check_folder)(experiment, seed)
         if folder not in jobs or jobs[folder].last < last:
-            jobs[folder] = Job(experiment.request, seed, folder, last, needs, last < config.rows)
+            jobs[folder] = Job(order, folder, last, needs, last < config.rows)
         return folder
 
     for block, experiment in _experiments(study, out, load):
@@ -120,27 +121,15 @@ def _experiments(study: Study, out: Path, load: Load) -> Iterator[tuple[Block, E
     """A change goes to the variants that read it. One that none reads goes to all, which then refuse it."""
     try:
         requests = [(block, request) for block in study.blocks for request in _requests(block, out)]
-        own = [{key for key in request.changes if is_read(request, key)} for _, request in requests]
-        read = set().union(*own)
-        for (block, request), keys in zip(requests, own, strict=True):
-            changes = {key: value for key, value in request.changes.items() if key in keys or key not in read}
-            yield block, _named_after_grid(prepare(replace(request, changes=changes), load), block.grid, load)
+        methods = [(find_method(request)[1], request.changes) for _, request in requests]
+        read = frozenset(key for method, changes in methods for key in changes if reads(method, key))
+        for block, request in requests:
+            yield block, prepare(request, load, tolerated=read, varied=block.grid)
     except UserError as error:
         # These messages are written for the training commands.
         as_key = None if study.shipped else re.search(r"--(recipe|name|image-size|backbone|epochs) ", str(error))
         hint = f" In a study file, --{as_key[1]} is the key {as_key[1].replace('-', '_')}." if as_key else ""
         raise UserError(f"{study.name}: {error}{hint}") from error
-
-
-def _named_after_grid(experiment: Experiment, grid: Mapping[str, Any], load: Load) -> Experiment:
-    """Each point of a grid needs a folder of its own, and names leave out some settings, such as the batch size."""
-    unnamed = [key for key in experiment.changes if key in grid and f"+{key}=" not in experiment.name]
-    if not unnamed:
-        return experiment
-    values = vars(experiment.settings) | vars(experiment.options)
-    # 3.0 is written out in full here, because the folders of stored studies are named so.
-    name = experiment.name + "".join(f"+{key}={value_in_name(str(values[key]))}" for key in unnamed)
-    return prepare(replace(experiment.request, name=name), load)
 
 
 def _check_without_downloads(experiment: Experiment, seed: int) -> None:

@@ -13,6 +13,8 @@ from skcl.errors import UserError
 from skcl.graph.descriptions import read_descriptions
 from skcl.graph.language import build_graph
 from skcl.graph.storage import save_graph
+from skcl.methods.concutmix import ConCutMix
+from skcl.methods.skcl import SKCL
 from skcl.output.folder import write_outputs
 from skcl.paper.probe.answers import Answers, as_json
 from skcl.paper.probe.evidence import LOSS, PRIOR, read_probe
@@ -67,7 +69,11 @@ def plan_probe(request: Request, seeds: Sequence[int]) -> Plan:
     has_superclasses = len(graph.superclass_names) > 1
     changes = {"subset_per_seed": resolve(request.data).is_cut, **request.changes}
     # One of SKCL's settings would turn the baseline into SKCL.
-    common = {key: value for key, value in changes.items() if key not in ABOUT or ABOUT[key].part != "skcl"}
+    common = {
+        key: value
+        for key, value in changes.items()
+        if key not in SKCL.Options.model_fields or key in ConCutMix.Options.model_fields
+    }
     with_graph = {PRIOR: common, LOSS: ({} if has_superclasses else _WITHOUT_SUPERCLASSES) | changes}
     data = request.data
     block = Block(
@@ -106,8 +112,8 @@ def plan_probe(request: Request, seeds: Sequence[int]) -> Plan:
 
 def report_probe(plan: Plan) -> tuple[Answers, Path]:
     """Of a plan whose runs are all done. Each data set and backbone has its own page and `probe.json`."""
-    names = dict.fromkeys(str(job.request.name) for job in plan.jobs)
-    folders = {name: [job.folder for job in plan.jobs if job.request.name == name] for name in names}
+    names = dict.fromkeys(job.order.config.name for job in plan.jobs)
+    folders = {name: [job.folder for job in plan.jobs if job.order.config.name == name] for name in names}
     answers = Answers.of(*read_probe(folders))
     config = answers.circumstances.config
     assert config.backbone

@@ -8,7 +8,7 @@ from typing import Any
 
 from skcl.data.spec import DataSpec
 from skcl.errors import UserError, listing, unknown
-from skcl.recipes import RECIPES
+from skcl.recipes import RECIPES, recipe_for
 from skcl.settings import ABOUT, Settings
 
 STUDY_FORMAT = 1
@@ -120,7 +120,7 @@ def _block(shared: dict[str, Any], own: dict[str, Any]) -> Block:
     for part in ("set", "grid"):
         inherited = {key: value for key, value in shared.get(part, {}).items() if key not in taken}
         values[part] = inherited | own.get(part, {})
-    recipe = RECIPES.get(values.get("recipe", "frozen" if "backbone" in values else ""))
+    recipe = RECIPES.get(recipe_for(values.get("recipe"), values.get("backbone")) or "")
     for key, example in (("variants", '["bcl", "skcl"]'), ("epochs", "300")):
         if key not in values and not (key == "epochs" and recipe and recipe.epochs):
             raise UserError(f"It does not give {key}. Add a line such as {key} = {example}.")

@@ -2,6 +2,8 @@
 
 import inspect
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -32,9 +34,21 @@ def recognises(source: str) -> bool:
     return "/" in source
 
 
-def find(source: str, pretrained: bool, input_size: int | None) -> Found:
+@contextmanager
+def _quietly() -> Iterator[None]:
+    verbosity, shows_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if shows_bars:
+            logging.enable_progress_bar()
+
+
+@_quietly()
+def find(source: str, pretrained: bool, input_size: int | None) -> Found:
     config = AutoConfig.from_pretrained(source, trust_remote_code=False)
     processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False).to_dict()
     architecture = {"config": json.loads(config.to_json_string(use_diff=False)), "pooled": True}

@@ -19,7 +19,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """With one process, every operation gives back what it is given. The leader alone writes the run."""
 
     rank: int = 0
@@ -66,11 +66,11 @@ class Team:
             dist.barrier()
 
 
-def join_team(device: torch.device) -> Team:
+def join_group(device: torch.device) -> ProcessGroup:
     """The processes that torchrun, or a sweep on Slurm, has started with this one."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        return Team()
+        return ProcessGroup()
     if not dist.is_initialized():
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(dist.destroy_process_group)
-    return Team(dist.get_rank(), dist.get_world_size())
+    return ProcessGroup(dist.get_rank(), dist.get_world_size())

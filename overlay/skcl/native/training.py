@@ -1,0 +1,136 @@
+"""One run in memory: its learner and its inputs, an epoch of training, and an evaluation."""
+
+import math
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from skcl.inference.networks import new_method, new_network, new_task, seeded
+from skcl.inference.scorers import Scorer
+from skcl.methods.base import Method
+from skcl.methods.mistakes import running_user_code, wrong_result
+from skcl.native.batches import epoch_batches
+from skcl.native.evaluation import Evaluation
+from skcl.native.feature_cache import FeatureCache, split_inputs
+from skcl.native.inputs import Inputs
+from skcl.native.learner import CannotCompile, Learner
+from skcl.native.modes import Mode
+from skcl.native.process_group import ProcessGroup
+from skcl.native.schedule import learning_rate
+from skcl.plan.experiment import Experiment
+from skcl.plan.listener import Listener
+from skcl.runs.folder import SCORES, Split
+from skcl.scoring.answers import Answers
+from skcl.streams import Stream, derived_seed
+
+_OUR_MEASURES = frozenset(
+    {*SCORES, *(f"validation_{name}" for name in SCORES), "validation", "epoch", "loss", "learning_rate"}
+    | {"seconds", "steps", "images", "device", "threads", "mode", "processes"}
+)
+
+
+class Training:
+    """It starts from the seed's first weights, or goes on from a `checkpoint`."""
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        seed: int,
+        device: torch.device,
+        mode: Mode,
+        group: ProcessGroup,
+        listener: Listener,
+        checkpoint: dict[str, Any] | None = None,
+        confusions: np.ndarray | None = None,
+    ) -> None:
+        self.device, self.group, self.listener, self.sources = device, group, listener, experiment.method.sources
+        config, dataset, settings = experiment.config(seed), experiment.dataset_for(seed), experiment.settings
+        backbone, workers = experiment.backbone, experiment.workers
+        cache = FeatureCache(backbone, settings, dataset, device, mode.bf16, workers, listener) if backbone else None
+        self.inputs = {
+            role: split_inputs(split, role, settings, device, workers, cache, role == "train" and not config.stepless)
+            for role, split in dataset.splits.items()
+        }
+        self.network = new_network(config, backbone.encoder if backbone else None)
+        if cache and self.network.adapter is not None and not checkpoint:
+            self.network.start_from(cache.features(dataset.train, 1, "train")[:, 0], torch.tensor(dataset.train.labels))
+        self.method = new_method(experiment.method, new_task(config, experiment.graph, experiment.options, confusions))
+        with running_user_code(self.sources, self.method.parameter_groups):
+            self.learner = Learner(self.network, self.method, device, mode, group)
+        if checkpoint:
+            with running_user_code(self.sources, type(self.method).__init__):
+                self.learner.restore(checkpoint)
+        scorer = Scorer(self.method if config.own_scores else None, sources=self.sources)
+        self.evaluation = Evaluation(self.network, scorer, settings.input_size or dataset.image_size, device, group)
+
+    def train_epoch(self, epoch: int, watch: AbstractContextManager[Any] | None = None) -> dict[str, float]:
+        """What is logged of the zero-based `epoch`. On a CPU, a loss that is not finite ends it early."""
+        method = self.method
+        with (
+            seeded(derived_seed(method.task.seed, epoch, Stream.METHOD_EPOCH), self.device),
+            running_user_code(self.sources, method.fit if method.stepless else method.loss, (CannotCompile,)),
+            watch or nullcontext(),
+        ):
+            if method.stepless:
+                return self._fit()
+            rate = self.learner.begin_epoch(epoch, learning_rate(method.settings, epoch, method.task.epochs))
+            measures = self._steps(epoch) | {"learning_rate": rate}
+            # Each process has seen other images, and a checkpoint holds one set of running statistics.
+            self.group.average(self.network.encoder.buffers() if self.network.encoder is not None else ())
+            if not math.isfinite(measures["loss"]):
+                return measures
+            return measures | logged(method.end_epoch, method.end_epoch(epoch, self.network))
+
+    def answers(self) -> dict[Split, Answers]:
+        """To the test images, and to the validation images if there are any."""
+        found: dict[Split, Answers] = {}
+        splits: tuple[Split, ...] = ("test", "validation")
+        self.method.eval()
+        for split in splits:
+            if split in self.inputs:
+                with seeded(self.method.task.seed, self.device):
+                    found[split] = self.evaluation.answers(self.inputs[split])
+        return found
+
+    def _steps(self, epoch: int) -> dict[str, float]:
+        """The mean loss, and what was spent. A GPU is waited for only once, at the end."""
+        total, steps, images = torch.zeros((), dtype=torch.float64, device=self.device), 0, 0
+        for batch in epoch_batches(self.method, self.inputs["train"], epoch, self.device, self.group):
+            loss = self.learner.step(batch)
+            total.add_(loss, alpha=len(batch.labels))
+            steps, images = steps + 1, images + len(batch.labels)
+            value = loss.item() if loss.is_cpu else None
+            if value is not None and not math.isfinite(value):
+                return {"loss": value}
+            self.listener.step(steps, value)
+        return {"loss": total.item() / images, "steps": steps, "images": images}
+
+    def _fit(self) -> dict[str, float]:
+        """Its loss is the cross-entropy of its scores on the training images."""
+        alone, inputs = replace(self.evaluation, group=ProcessGroup()), self.inputs["train"]
+        measures = fit_to_features(self.method.eval(), alone, inputs)
+        log_likelihood = alone.answers(inputs).log_likelihood
+        assert log_likelihood is not None
+        return {"loss": -float(log_likelihood.mean(dtype=np.float64)), "steps": 0, "images": 0} | measures
+
+
+@torch.no_grad()
+def fit_to_features(method: Method, evaluation: Evaluation, training: Inputs) -> dict[str, float]:
+    """Call the method's `fit`, and give what it logs."""
+    features = torch.cat([outputs.features for outputs in evaluation.outputs(training)])
+    return logged(method.fit, method.fit(features, torch.tensor(training.labels, device=features.device)))
+
+
+def logged(hook: Any, measures: Mapping[str, float] | None) -> dict[str, float]:
+    """What a method's hook returned, checked."""
+    if measures is None:
+        return {}
+    if not isinstance(measures, Mapping):
+        raise wrong_result(hook, "None, or numbers by name", measures)
+    if taken := sorted(measures.keys() & _OUR_MEASURES):
+        raise wrong_result(hook, f"numbers under names other than {', '.join(taken)}, which skcl logs", measures)
+    return {str(key): float(value) for key, value in measures.items()}

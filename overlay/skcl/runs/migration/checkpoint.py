@@ -1,0 +1,24 @@
+"""`checkpoint.pt` of formats 1 and 2."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+
+def upgraded_checkpoint(state: dict[str, Any]) -> dict[str, Any]:
+    """It held the latest epoch's test predictions, and no other scores."""
+    return state | {"scores": {"test": {"predictions": state["predictions"]}}}
+
+
+def optimizer_by_name(checkpoint: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """The native engine's optimiser was stored by position. `names` are its parameters, group after group."""
+    stored = checkpoint["optimizer"]
+    return stored if checkpoint["format"] >= 3 else {names[place]: slot for place, slot in stored["state"].items()}
+
+
+def foreign_history(state: Mapping[str, Any], metrics: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Format 1 does not say whose it is, but its history must be the one in the folder. This names what is not."""
+    for row, line in zip(metrics, state["history"].splitlines(), strict=False):
+        if row["loss"] != json.loads(line)["loss"]:
+            return [f"the loss of epoch {row['epoch']}"]
+    return []
