@@ -25,7 +25,7 @@ from skcl.paper.results import paper_runs_like
 from skcl.plan.devices import choose_device
 from skcl.plan.request import Request
 from skcl.runs.folder import find_runs
-from skcl.runs.summary import summarise
+from skcl.scoring.summary import summarise
 from skcl.settings import ABOUT, settings_of_kind
 from tests.support import ROOT
 from tests.support.processes import without_times

@@ -13,8 +13,8 @@ from skcl.data.loading import load_dataset
 from skcl.data.spec import DataSpec
 from skcl.inference.model import load
 from skcl.runs.folder import RunFolder, find_runs
-from skcl.runs.summary import summarise
 from skcl.scoring.metrics import score
+from skcl.scoring.summary import summarise
 from tests.support import ROOT
 
 RUNS = find_runs(ROOT / "results")

@@ -9,7 +9,7 @@ from skcl.data.spec import DataSpec
 from skcl.engines import train
 from skcl.plan.preparation import prepare
 from skcl.plan.request import Request
-from skcl.runs.summary import summarise
+from skcl.scoring.summary import summarise
 from tests.support.images import COUNTS, write_classes, write_folder
 from tests.support.training import CPU, assert_same_bits, stored
 

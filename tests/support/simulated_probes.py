@@ -12,7 +12,7 @@ from skcl.methods.base import Task, class_count_tensor
 from skcl.methods.graph_prior import GraphPrior, centred, posterior_means
 from skcl.methods.lda import LDA
 from skcl.model.network import Outputs
-from skcl.paper.probe.evidence import LOSS, PRIOR, Evidence
+from skcl.paper.probe.evidence import LOSS, PRIOR, ProbePredictions
 from skcl.paper.probe.gains import measure_gains
 from skcl.paper.probe.knowledge import measure_knowledge
 from skcl.settings import Settings
@@ -89,7 +89,9 @@ class World:
             ):
                 lda.means.copy_(torch.from_numpy(stand_in))
                 rows[arm].append(scores_of(lda, test).argmax(axis=1))
-        return Evidence(labels, {arm: np.array(found) for arm, found in rows.items()}, self.counts, graph.similarity, 2)
+        return ProbePredictions(
+            labels, {arm: np.array(found) for arm, found in rows.items()}, self.counts, graph.similarity, 2
+        )
 
     def claims(self, repeats):
         """The share of studies in which the probe makes each claim."""

@@ -13,7 +13,7 @@ from skcl.output.plot import plot_files
 from skcl.output.table import table_files
 from skcl.output.text import printable
 from skcl.paper.redundancy import views
-from skcl.paper.redundancy.inputs import Evidence, from_predictions, from_run
+from skcl.paper.redundancy.inputs import MistakesAndGraph, from_predictions, from_run
 from skcl.paper.redundancy.measure import Overlap, Redundancy, measure
 from skcl.paper.redundancy.verdict import verdict
 from skcl.scoring.shots import GROUPS, class_groups
@@ -72,7 +72,7 @@ def run(
         say(f"Wrote {out / 'redundancy.png'} and the tables." if out else "Add --out DIR for the plot and every edge.")
 
 
-def _as_json(evidence: Evidence, found: Redundancy) -> dict[str, Any]:
+def _as_json(evidence: MistakesAndGraph, found: Redundancy) -> dict[str, Any]:
     def figures(part: Overlap) -> dict[str, Any]:
         return {
             "overlap": part.percent,
@@ -106,7 +106,7 @@ def _as_json(evidence: Evidence, found: Redundancy) -> dict[str, Any]:
     }
 
 
-def _print(evidence: Evidence, found: Redundancy) -> None:
+def _print(evidence: MistakesAndGraph, found: Redundancy) -> None:
     say(verdict(found) + "\n")
     table = views.overlap_table(found)
     print_table(list(table.columns), table.shown())

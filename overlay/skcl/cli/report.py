@@ -17,6 +17,8 @@ def run(
     out: Annotated[Path, arg(metavar="DIR")] = Path("report"),
     paper: FlagCreatePairsOff[bool] = False,
     metric: Annotated[str | None, arg(metavar="M")] = None,
+    epoch: Annotated[str | None, arg(metavar="RULE")] = None,
+    planned: FlagCreatePairsOff[bool] = False,
     baseline: Annotated[str | None, arg(metavar="NAME")] = None,
     column: ColumnOption = (),
     unit: Unit | None = None,
@@ -24,17 +26,26 @@ def run(
     """Write one HTML page of findings, with its tables as Markdown, CSV and LaTeX and its figures as PDF and PNG.
 
     Args:
-        paths: Folders of runs, or CSV files with one run a row.
+        paths: Folders of runs, or CSV files with a row for each run or for each image.
         out: The folder to write. An earlier report there is replaced.
         paper: Also report the paper's own runs, apart from yours.
-        metric: What variants are compared by: last10 (the default), best, balanced, half_a, half_b, a_at_best_b,
-            many, medium or few.
+        metric: What variants are compared by: balanced (the default), or any other that `skcl compare` takes.
+        epoch: validation, last, last10, best or half_b, in place of each run's default.
+        planned: The number of seeds was fixed before any result was seen. Otherwise verdicts allow for adding seeds.
         baseline: The variant that the others meet, if not the recipe's own baseline.
         column: Read a CSV file's column THEIRS as OURS, such as last10=val/acc. Give it once for each.
         unit: What a score of 1 or less is in a CSV file.
     """
     options = table_options(column, unit)
     page = write_report(
-        paths, out.expanduser(), paper=paper, metric=metric, baseline=baseline, options=options, say=say
+        paths,
+        out.expanduser(),
+        paper=paper,
+        metric=metric,
+        epoch=epoch,
+        planned=planned,
+        baseline=baseline,
+        options=options,
+        say=say,
     )
     say(f"Wrote {page}, with tables/ and figures/ beside it.")

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 from skcl.cli.console import print_table, say
 from skcl.paper.results import paper_runs_like
 from skcl.runs.folder import RunFolder
-from skcl.runs.summary import LAST_EPOCHS, summarise
+from skcl.scoring.summary import LAST_EPOCHS, summarise
 
 COLUMNS = {
     "best": "best*",

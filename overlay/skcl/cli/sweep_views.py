@@ -11,7 +11,8 @@ from typing import get_args
 from skcl.cli.console import duration, print_table, say
 from skcl.cli.progress import SECONDS_BETWEEN_LINES
 from skcl.runs.folder import RunFolder
-from skcl.runs.summary import summarise
+from skcl.scoring.figures import DEFAULT_FIGURE, FIGURES
+from skcl.scoring.summary import summarise
 from skcl.sweep.attempt import Outcome
 from skcl.sweep.job import Job, State, Status, epochs_done, status_of
 from skcl.sweep.plan import Plan
@@ -109,7 +110,9 @@ class SweepDisplay(Watcher):
 
     def ended(self, job: Job, outcome: Outcome) -> None:
         if outcome.kind == "done":
-            say(f"done     {job.label}: last-10 top-1 {summarise(job.folder.metrics()).scores['last10']:.2f}")
+            config = job.folder.config()
+            figures = summarise(job.folder.metrics(), config.keeps, config.extra_epochs).scores
+            say(f"done     {job.label}: {FIGURES[DEFAULT_FIGURE].label} {figures[DEFAULT_FIGURE]:.2f}")
         else:
             say(f"{'failed' if outcome.kind == 'failed' else 'waiting':<9}{job.label}: {outcome.message}")
 

@@ -11,5 +11,5 @@ from skcl.comparison.score_table import TableOptions, Unit
 ColumnOption = Annotated[tuple[str, ...], UseAppendAction, arg(metavar="OURS=THEIRS")]
 
 
-def table_options(columns: Sequence[str], unit: Unit | None, needs_seed: bool = True) -> TableOptions:
-    return TableOptions(parse_columns(columns), unit, needs_seed)
+def table_options(columns: Sequence[str], unit: Unit | None) -> TableOptions:
+    return TableOptions(parse_columns(columns), unit)

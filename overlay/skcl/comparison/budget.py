@@ -1,14 +1,18 @@
-"""What two arms were given to train with, and what each method spends within that."""
+"""What two arms were given to train with and really spent, and each method's price within that."""
 
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from skcl.comparison.results import RUN_FOLDERS, Arm
+from skcl.comparison.results import RUN_FOLDERS, Arm, RunResult
 from skcl.errors import listing
 from skcl.runs.config import RunConfig
+from skcl.runs.spending import allowed
 from skcl.settings import settings_of_kind
 
 BUDGET_SETTINGS, EXECUTION_SETTINGS = settings_of_kind("budget"), settings_of_kind("execution")
+# Dropping each epoch's last batch, or padding it, changes what a run spends by up to this share.
+_SAME_SPENDING = 0.05
 
 
 def changed_settings(a: Arm, b: Arm) -> dict[str, tuple[Any, Any]]:
@@ -32,7 +36,7 @@ def changed_settings(a: Arm, b: Arm) -> dict[str, tuple[Any, Any]]:
 
 
 def budget_differences(a: Arm, b: Arm) -> list[str]:
-    """How the two are known to differ in what they were given to train with."""
+    """How the two are known to differ in what they were given to train with, or spent."""
     mine, theirs = a.context, b.context
     differing: dict[str, tuple[Any, Any]] = {}
     found = []
@@ -47,17 +51,19 @@ def budget_differences(a: Arm, b: Arm) -> list[str]:
             differing["backbone"] = mine.backbone, theirs.backbone
         if a.config.data.validation_fingerprint != b.config.data.validation_fingerprint:
             differing["the validation split"] = _validation(a.config), _validation(b.config)
+        if a.config.trials != b.config.trials:
+            differing["the number of tuning trials"] = a.config.trials, b.config.trials
     else:
         stated, other = _stated(a), _stated(b)
         differing |= {key: (value, other[key]) for key, value in stated.items() if other.get(key, value) != value}
     found += [f"{key} differs ({x} and {y})" for key, (x, y) in differing.items()]
-    return found + _data_differences(a, b)
+    return found + _spending_differences(a, b) + _data_differences(a, b)
 
 
 def budget_unknowns(a: Arm, b: Arm) -> list[str]:
     """The parts of the budget that the sources do not show for both sides."""
     if a.config and b.config:
-        return []
+        return [] if _spending(a) and _spending(b) else ["the steps and images that a method of your own spent"]
     shown = {
         "epochs": a.epochs and b.epochs,
         "data set": a.context.dataset and b.context.dataset,
@@ -74,20 +80,52 @@ def equal_budget(a: Arm, b: Arm) -> bool | None:
     return False if budget_differences(a, b) else None if budget_unknowns(a, b) else True
 
 
-def method_cost(config: RunConfig) -> str:
-    """What a method spends of its own accord, as the end of a sentence that starts with its name."""
+def method_cost(config: RunConfig, with_parameters: bool = False) -> str:
+    """A method's price, as the end of a sentence that starts with its name."""
     if config.stepless:
         return "takes no training steps"
     views, extra = config.views, config.extra_epochs
     text = f"takes {views} view{'s' * (views != 1)} of each image a step"
-    return text + (f" and {extra} extra epoch{'s' * (extra != 1)}" if extra else "")
+    text += f" and {extra} extra epoch{'s' * (extra != 1)}" if extra else ""
+    return text + (f", and trains {config.parameters:,} parameters" if with_parameters else "")
+
+
+def _spending(arm: Arm) -> tuple[float, float] | None:
+    """Steps and images, as multiples of what the schedule gives. None unless it is known of every run."""
+    shares = [share for run in arm.runs.values() if (share := _run_spending(run))]
+    if not shares or len(shares) < len(arm.runs):
+        return None
+    return fmean(steps for steps, _ in shares), fmean(images for _, images in shares)
+
+
+def _run_spending(run: RunResult) -> tuple[float, float] | None:
+    if not (config := run.config):
+        return None
+    # A closed-form method has no use for the steps that it was given.
+    if config.stepless:
+        return 1, 1
+    if run.spent:
+        given = allowed(config)
+        return run.spent.steps / given.steps, run.spent.images / given.images
+    # Older runs did not record it, and a user's method may have drawn any number of images.
+    return None if config.code.get("method_source") else (config.rows / config.epochs,) * 2
+
+
+def _spending_differences(a: Arm, b: Arm) -> list[str]:
+    if not ((mine := _spending(a)) and (theirs := _spending(b))):
+        return []
+    return [
+        f"{what} differ ({x:.3g} and {y:.3g} times the schedule's)"
+        for what, x, y in zip(("the optimiser's steps", "the images drawn"), mine, theirs, strict=True)
+        if abs(x - y) > _SAME_SPENDING * max(x, y)
+    ]
 
 
 def _stated(arm: Arm) -> dict[str, str]:
     """A run's own numbers, in the form in which a CSV file's are kept."""
     if not arm.config:
         return dict(arm.stated_budget)
-    settings = {key: getattr(arm.config.settings, key) for key in sorted(BUDGET_SETTINGS)}
+    settings = {key: arm.config.values.get(key) for key in sorted(BUDGET_SETTINGS)}
     settings["input_size"] = settings["input_size"] or arm.config.data.image_size
     return {key: f"{value:g}" for key, value in settings.items() if type(value) in (int, float)}
 

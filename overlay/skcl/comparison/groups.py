@@ -1,5 +1,6 @@
 """Arms that meet like for like: each against their baseline, and the cost of choosing among them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +8,12 @@ from statistics import fmean
 
 from skcl.comparison.budget import budget_differences
 from skcl.comparison.difference import Comparison, paired
-from skcl.comparison.results import Arm, Context, Problem, context_titles
+from skcl.comparison.results import PAPER, Arm, Context, Problem, context_titles
+from skcl.comparison.selection import is_chosen_on_these_images
 from skcl.errors import listing
 from skcl.methods.variants import VARIANTS
-from skcl.scoring.seeds import ALPHA, holm
+from skcl.scoring.figures import DEFAULT_FIGURE, figure
+from skcl.scoring.seeds import ALPHA, holm, level
 
 # A recipe's first variant is its baseline.
 _BASELINES = {row.recipe: row.name for row in reversed(VARIANTS)}
@@ -21,15 +24,21 @@ class Contrast:
     """A variant against the baseline. `adjusted_p` is Holm's, over the variants of its group.
 
     `adjusted_p_with_images` is the same for the test over seeds and test images, where there is one.
+    `planned` says that the number of seeds was fixed beforehand, and `chosen_here` that the images of this figure are
+    the ones on which the leading side was picked from several variants.
     """
 
     comparison: Comparison
     adjusted_p: float | None
     adjusted_p_with_images: float | None
+    planned: bool
+    chosen_here: bool
 
     @property
     def resolved(self) -> bool:
-        return self.adjusted_p is not None and self.adjusted_p < ALPHA
+        if self.adjusted_p is None or self.chosen_here or self.comparison.other_images:
+            return False
+        return self.adjusted_p < level(self.comparison.estimate.n, self.planned)
 
     @property
     def only_on_these_images(self) -> bool:
@@ -42,16 +51,22 @@ class Contrast:
     @property
     def verdict(self) -> str:
         result = self.comparison.estimate
-        if result.p is None:
+        if self.comparison.other_images:
+            return "other test images"
+        if result.p is None or self.adjusted_p is None:
             return "one seed" if result.n == 1 else "no spread"
+        if self.chosen_here:
+            return "chosen on these images"
         if self.resolved:
-            return "better" if result.mean > 0 else "worse"
+            return "better" if self.comparison.gain > 0 else "worse"
+        if self.adjusted_p < ALPHA:
+            return "needs more seeds"
         return "within noise after Holm" if result.p < ALPHA else "within noise"
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """The arms of one context and length: the baseline, then the rest from the highest `metric` down."""
+    """The arms of one context and length: the baseline, then the rest from the best `metric` down."""
 
     context: Context
     epochs: int
@@ -64,6 +79,13 @@ class Group:
     @property
     def finished(self) -> list[Arm]:
         return [arm for arm in self.arms if arm.runs]
+
+    @property
+    def leader(self) -> Arm | None:
+        """The best arm on validation images where all have them, and otherwise by the group's metric."""
+        arms = [arm for arm in self.finished if arm.values(self.metric)]
+        key = "validation" if all(arm.values("validation") for arm in arms) else self.metric
+        return max(arms, key=lambda arm: (not arm.used_half_b, merit(arm, key)), default=None)
 
     @property
     def size(self) -> int:
@@ -83,16 +105,28 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Choice:
-    """The variant that leads on half B, and its gain over the baseline there and on the held-out half A."""
+class VariantChoice:
+    """The variant that leads on the split that decides, and its gain over the baseline there and on held-out images.
+
+    That split is validation, and the test set is held out. Without validation they are half B and half A.
+    """
 
     candidates: int
-    on_b: Comparison
-    on_a: Comparison
+    deciding: Comparison
+    held_out: Comparison
     by_best: Comparison | None
 
+    @property
+    def on_validation(self) -> bool:
+        return self.deciding.figure.split == "validation"
 
-def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None) -> list[Group]:
+
+def merit(arm: Arm, metric: str) -> float:
+    """The arm's mean figure, with the sign that makes more better."""
+    return figure(metric).sign * fmean(values) if (values := arm.values(metric)) else -math.inf
+
+
+def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None, planned: bool = False) -> list[Group]:
     """The groups of one source, the largest first. `baseline` replaces the recipe's wherever a group has it."""
     members = defaultdict(list)
     for arm in arms:
@@ -102,10 +136,16 @@ def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None) -
     for (context, epochs), found in members.items():
         reference = _baseline([arm for arm in found if arm.runs], context.recipe, baseline)
         others = [arm for arm in found if arm is not reference]
-        others.sort(key=lambda arm: (-fmean(arm.values(metric) or [-1]), arm.label))
+        others.sort(key=lambda arm: (-merit(arm, metric), arm.label))
         comparisons = [c for arm in others if reference and (c := paired(arm, reference, metric))]
         with_images = holm([c.with_images.p if c.with_images else None for c in comparisons])
-        contrasts = list(map(Contrast, comparisons, holm([c.estimate.p for c in comparisons]), with_images))
+        fixed = planned or context.source == PAPER
+        contrasts = [
+            Contrast(c, p, p_with_images, fixed, is_chosen_on_these_images(c, arms))
+            for c, p, p_with_images in zip(
+                comparisons, holm([c.estimate.p for c in comparisons]), with_images, strict=True
+            )
+        ]
         title = titles[context] + f", {epochs} epoch{'s' * (epochs != 1)}" * bool(epochs)
         ordered = [reference, *others] if reference else others
         groups.append(Group(context, epochs, title, metric, ordered, reference, contrasts))
@@ -133,16 +173,19 @@ def missing_seeds(group: Group) -> list[Problem]:
     ]
 
 
-def choose_variant(group: Group) -> Choice | None:
-    """None unless two or more variants meet the baseline on both halves."""
+def choose_variant(group: Group) -> VariantChoice | None:
+    """None unless two or more variants meet the baseline on both splits."""
     if group.baseline is None or group.baseline.used_half_b:
         return None
     # Training that saw half B would win there for the wrong reason.
     arms = [c.comparison.a for c in group.contrasts if not c.comparison.a.used_half_b]
-    halves = [(paired(arm, group.baseline, "half_b"), paired(arm, group.baseline, "half_a")) for arm in arms]
-    candidates = [(on_b, on_a) for on_b, on_a in halves if on_b and on_a]
+    keys = "half_b", "half_a"
+    if all(arm.values("validation") for arm in (*arms, group.baseline)):
+        keys = "validation", DEFAULT_FIGURE if figure(group.metric).is_for_choosing else group.metric
+    both = [[paired(arm, group.baseline, key) for key in keys] for arm in arms]
+    candidates = [(deciding, held_out) for deciding, held_out in both if deciding and held_out]
     if len(candidates) < 2:
         return None
-    on_b, on_a = max(candidates, key=lambda pair: pair[0].estimate.mean)
+    deciding, held_out = max(candidates, key=lambda pair: pair[0].gain)
     bests = [c for arm in arms if arm.selects_on_test and (c := paired(arm, group.baseline, "best"))]
-    return Choice(len(candidates), on_b, on_a, max(bests, key=lambda c: c.estimate.mean, default=None))
+    return VariantChoice(len(candidates), deciding, held_out, max(bests, key=lambda c: c.gain, default=None))

@@ -1,27 +1,33 @@
-"""From the paths that a user names to results. Run folders are one source, each CSV file another."""
+"""From the paths that a user names to results.
+
+Run folders are one source, tables of predictions are another, and so is each table of results.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from skcl.comparison.results import PAPER, RUN_FOLDERS, Problem, Results
-from skcl.comparison.run_folders import read_predictions, read_run_folders
+from skcl.comparison.prediction_table import is_prediction_table, read_prediction_tables
+from skcl.comparison.results import GIVEN, PAPER, RUN_FOLDERS, Problem, Results
+from skcl.comparison.run_folders import read_run_folders, read_scores
 from skcl.comparison.score_table import TableOptions, read_score_table
 from skcl.errors import UserError, listing
-from skcl.paper.results import paper_arms
 from skcl.runs.folder import RunFolder, find_runs
 
 
 def load_results(
     paths: Sequence[Path],
-    paper: bool = False,
+    paper: Results | None = None,
     by_class: bool = False,
     expected: Sequence[Path] = (),
     options: TableOptions | None = None,
+    beside: Sequence[Path] = (),
 ) -> Results:
-    """`paper` adds the paper's own table. `expected` names run folders that are missing if they are not found.
+    """`paper` is the paper's own table, to add. `expected` names run folders that are missing if they are not found.
 
-    `by_class` also reads each run's test predictions, and `options` say how to read CSV files.
+    `by_class` also reads each run's test scores, and `options` say how to read CSV files. `beside` holds runs that
+    these will meet.
     """
+    options = options or TableOptions()
     if not paths and not paper:
         raise UserError("Name a folder of runs or a CSV file of results, or add --paper for the paper's own table.")
     folders: dict[Path, RunFolder] = {}
@@ -43,26 +49,30 @@ def load_results(
     if paths and not (folders or tables or expected):
         raise UserError(f"Found no run in {listing(paths)}. Name the folder that training wrote to: its --out.")
 
-    if options and (options.columns or options.unit) and not tables:
+    if (options.columns or options.unit) and not tables:
         raise UserError("--column and --unit say how to read a CSV file, and none is named. Leave them out.")
 
-    results = read_run_folders(folders.values())
-    for arm in results.arms if by_class else ():
-        read_predictions(arm)
+    results = read_run_folders(folders.values(), [run for path in beside if path.is_dir() for run in find_runs(path)])
+    read_scores(results.arms if by_class else ())
     results.strays[RUN_FOLDERS] += [
         Problem("missing", str(path), "No run is there.") for place, path in vacant.items() if place not in folders
     ]
-    sources = {RUN_FOLDERS, PAPER}
-    for path in tables.values():
-        source, copies = path.name, 1
+    sources = {RUN_FOLDERS, PAPER, GIVEN}
+
+    def source_for(name: str) -> str:
+        source, copies = name, 1
         while source in sources:
             copies += 1
-            source = f"{path.name}-{copies}"
+            source = f"{name}-{copies}"
         sources.add(source)
-        table = read_score_table(path, source, options)
-        results.arms += table.arms
-        results.strays |= table.strays
-        results.notes |= table.notes
+        return source
+
+    if predictions := [path for path in tables.values() if is_prediction_table(path, options.columns)]:
+        source = source_for(predictions[0].name if len(predictions) == 1 and not beside else "predictions")
+        results.add(read_prediction_tables(predictions, source, options))
+    for path in tables.values():
+        if path not in predictions:
+            results.add(read_score_table(path, source_for(path.name), options))
     if paper:
-        results.arms += paper_arms()
+        results.add(paper)
     return results

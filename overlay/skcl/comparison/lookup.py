@@ -1,9 +1,11 @@
 """From `NAME@EPOCHS` and the options of `skcl compare` to two arms."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from skcl.comparison.results import Arm, Results
+from skcl.comparison.selection import chosen_on_validation
 from skcl.errors import UserError, listing, unknown
 from skcl.tables import column_key
 
@@ -14,7 +16,8 @@ OPTIONS = ("source", "dataset", "recipe", "engine", "backbone")
 def find_pair(results: Results, a: str, b: str, options: Mapping[str, str | None]) -> tuple[Arm, Arm]:
     """An option's value holds for both sides; `X/Y` gives A's and B's.
 
-    Where a name fits several arms but only one pair is like for like, that pair is meant.
+    Where a name fits several arms but only one pair is like for like, that pair is meant. A variant that was run
+    only with changes, as in a grid, stands for the one of them that validation chooses.
     """
     first, second = (_candidates(results, text, _for_side(options, side)) for side, text in enumerate((a, b)))
     pairs = [(x, y) for x in first for y in second if x is not y]
@@ -48,6 +51,7 @@ def _candidates(results: Results, text: str, options: Mapping[str, str]) -> list
             raise UserError(f"Name each side as VARIANT@EPOCHS, such as concutmix@300; got '{text}'.")
     arms = [arm for arm in results.arms if name in (arm.name, arm.label)]
     arms = arms or [arm for arm in results.arms if name.casefold() in (arm.name.casefold(), arm.label.casefold())]
+    arms = arms or _grid_winners(results, name)
     if not arms:
         unread = "".join(f" {stray}" for strays in results.strays.values() for stray in strays[:3])
         names = sorted({arm.name for arm in results.arms})
@@ -63,6 +67,14 @@ def _candidates(results: Results, text: str, options: Mapping[str, str]) -> list
     lengths = listing(f"{name}@{length}" for length in sorted({arm.epochs for arm in arms}))
     cause = f"has no run of {epochs} epochs" if int(epochs) else "needs its epochs"
     raise UserError(f"{name} {cause}. It has: {lengths}.")
+
+
+def _grid_winners(results: Results, variant: str) -> list[Arm]:
+    grids = defaultdict(list)
+    for arm in results.arms:
+        if arm.runs and arm.name.casefold().startswith(f"{variant.casefold()}+"):
+            grids[*_place(arm), arm.epochs].append(arm)
+    return [chosen_on_validation(grid) for grid in grids.values() if len(grid) > 1]
 
 
 def _ambiguous(text: str, arms: Sequence[Arm]) -> UserError:

@@ -7,22 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from skcl.errors import unknown
 from skcl.runs.config import RunConfig
-from skcl.runs.folder import Predictions
-from skcl.scoring import metrics as evaluation
-from skcl.tables import column_key
+from skcl.runs.spending import Spent
+from skcl.scoring.figures import EPOCH_RULES, FIGURES, figure
+from skcl.scoring.metrics import measure
+from skcl.scoring.scores import Scores
 
-# The selection rules of `skcl.runs.summary`, by their names in a sentence.
-METRICS = {
-    "last10": "last-10 mean",
-    "best": "best epoch",
-    **{name: metric.label for name, metric in evaluation.METRICS.items() if name != "top1"},
-    "a_at_best_b": "half A at the epoch chosen on B",
-}
-HELD_OUT_METRICS = ("half_a", "a_at_best_b")
-# Every source but these two is a CSV file, and goes by that file's name.
-RUN_FOLDERS, PAPER = "runs", "paper"
+# Every source but these is a CSV file, and goes by that file's name. `GIVEN` is scores or numbers from Python.
+RUN_FOLDERS, PAPER, GIVEN = "runs", "paper", "arrays"
 # The backbone of a run that names none. It starts from random weights.
 RESNET32 = "resnet32"
 
@@ -42,24 +34,29 @@ class Context:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """`scores` are in percent, by metric. The fields after `name` come from a run folder alone.
+class RunResult:
+    """One run's `figures`, by their keys in `skcl.scoring.figures`, and its `scores` by split where they were read.
 
-    `curve` is top-1 by epoch, and `selected_on` the images that chose the best one. `precisions` holds the first
-    epoch of each stretch in one precision. `rewired` is the percentage of edges that changed, each time that an
-    adaptive graph picked its neighbours again.
+    The fields from `config` on come from a run folder alone. `curve` is top-1 by epoch, and `selected_on` the images
+    that chose the best one. `epoch_rule` is the run's default. `precisions` holds the first epoch of each stretch in
+    one precision. `rewired` is the percentage of edges that changed, each time that an adaptive graph picked its
+    neighbours again.
     """
 
     where: str
     seed: int
-    scores: dict[str, float]
+    figures: dict[str, float]
     name: str = ""
+    scores: dict[str, Scores] = field(default_factory=dict)
     config: RunConfig | None = None
     curve: np.ndarray | None = None
     selected_on: str = "test"
+    epoch_rule: str = ""
+    kept_epoch: int = 0
+    spent: Spent | None = None
+    processes: tuple[int, ...] = ()
     precisions: tuple[tuple[int, str], ...] = ()
     rewired: tuple[float, ...] = ()
-    predictions: Predictions | None = None
 
 
 @dataclass(frozen=True)
@@ -91,8 +88,8 @@ class Arm:
     config: RunConfig | None = None
     used_half_b: bool = False
     stated_budget: Mapping[str, str] = field(default_factory=dict)
-    runs: dict[int, Run] = field(default_factory=dict)
-    unfinished: list[Run] = field(default_factory=list)
+    runs: dict[int, RunResult] = field(default_factory=dict)
+    unfinished: list[RunResult] = field(default_factory=list)
     left_out: list[tuple[int, Problem]] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -108,30 +105,39 @@ class Arm:
         return any(run.selected_on == "test" for run in self.runs.values())
 
     def by_seed(self, metric: str) -> dict[int, float]:
-        return {seed: run.scores[metric] for seed, run in sorted(self.runs.items()) if metric in run.scores}
+        return {seed: run.figures[metric] for seed, run in sorted(self.runs.items()) if metric in run.figures}
 
     def values(self, metric: str) -> list[float]:
         return list(self.by_seed(metric).values())
+
+    def scores(self, split: str = "test") -> list[Scores]:
+        """Of the runs that have them, by seed."""
+        return [run.scores[split] for _, run in sorted(self.runs.items()) if split in run.scores]
 
 
 @dataclass
 class Results:
     """`strays` are the problems that belong to no arm, such as a run whose config cannot be read.
 
-    `notes` say how a CSV file was read. Both are by source.
+    `notes` say where figures come from, or how a CSV file was read. Both are by source.
     """
 
     arms: list[Arm] = field(default_factory=list)
     strays: dict[str, list[Problem]] = field(default_factory=dict)
     notes: dict[str, list[str]] = field(default_factory=dict)
 
+    def add(self, other: "Results") -> None:
+        self.arms += other.arms
+        for source, strays in other.strays.items():
+            self.strays.setdefault(source, []).extend(strays)
+        for source, notes in other.notes.items():
+            self.notes[source] = list(dict.fromkeys([*self.notes.get(source, ()), *notes]))
 
-def find_metric(text: str) -> str:
-    """`Last-10` is `last10`, and `half A` is `half_a`."""
-    for metric in METRICS:
-        if column_key(metric) == column_key(text):
-            return metric
-    raise unknown("metric", text, METRICS)
+
+def scored_run(where: str, seed: int, scores: Scores) -> RunResult:
+    """Anybody's model, known only by its answers to the test images."""
+    figures = {name: value for name, value in measure(scores).items() if value is not None}
+    return RunResult(where, seed, figures, scores={"test": scores.without_logits()})
 
 
 def label_namesakes(identities: Mapping[Arm, Mapping[str, Any]]) -> None:
@@ -174,3 +180,15 @@ def context_titles(contexts: Iterable[Context], brief: bool = False) -> dict[Con
         context: f"{text}, images {context.data_fingerprint[:8]}" if uses[text] > 1 else text
         for context, text in titles.items()
     }
+
+
+def epoch_rule(arms: Iterable[Arm], metric: str) -> str:
+    """The one rule by which these arms' figures take their epochs. Empty if they differ, or if it is not known."""
+    rules = {run.epoch_rule for arm in arms for run in arm.runs.values() if not (run.config and run.config.stepless)}
+    return figure(metric).epoch or (rules.pop() if len(rules) == 1 else "")
+
+
+def describe_figure(arms: Iterable[Arm], metric: str) -> str:
+    """The figure's name in a sentence, with its epoch rule unless the name says it."""
+    rule = "" if metric in FIGURES and FIGURES[metric].epoch else epoch_rule(arms, metric)
+    return figure(metric).label + (f", {EPOCH_RULES[rule]}" if rule else "")

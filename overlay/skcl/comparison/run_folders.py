@@ -3,24 +3,27 @@
 import contextlib
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from skcl.comparison.results import METRICS, RESNET32, RUN_FOLDERS, Arm, Context, Problem, Results, Run, label_namesakes
+from skcl.comparison.results import RESNET32, RUN_FOLDERS, Arm, Context, Problem, Results, RunResult, label_namesakes
 from skcl.comparison.run_state import why_unfinished
 from skcl.errors import UserError
 from skcl.model.backbones.record import BackboneRecord
 from skcl.runs.config import RunConfig
-from skcl.runs.folder import Metrics, Predictions, RunFolder
-from skcl.runs.summary import summarise
+from skcl.runs.folder import Metrics, RunFolder, Split, kept_epoch
+from skcl.runs.spending import spent
+from skcl.scoring.figures import figure
+from skcl.scoring.summary import summarise
 
 
-def read_run_folders(folders: Iterable[RunFolder]) -> Results:
+def read_run_folders(folders: Iterable[RunFolder], beside: Iterable[RunFolder] = ()) -> Results:
+    """`beside` are runs that these will meet, so that a backbone has one name among them all."""
     configs, strays = {}, []
     for folder in folders:
         try:
@@ -31,7 +34,11 @@ def read_run_folders(folders: Iterable[RunFolder]) -> Results:
         else:
             configs[folder] = config
     arms: dict[str, Arm] = {}
-    backbones = _backbone_names(config.backbone for config in configs.values() if config.backbone)
+    every = list(configs.values())
+    for folder in beside:
+        with contextlib.suppress(UserError):
+            every.append(folder.config())
+    backbones = _backbone_names(config.backbone for config in every if config.backbone)
     for folder, config in configs.items():
         backbone = backbones[config.backbone.fingerprint, config.backbone.input_size] if config.backbone else RESNET32
         arm = arms.setdefault(json.dumps(_identity(config), sort_keys=True, default=str), _new_arm(config, backbone))
@@ -41,31 +48,34 @@ def read_run_folders(folders: Iterable[RunFolder]) -> Results:
     return Results(list(arms.values()), {RUN_FOLDERS: strays})
 
 
-def read_predictions(arm: Arm) -> None:
-    """Give each finished run of the arm its test predictions, or note why it has none."""
-    for seed, run in arm.runs.items():
-        if run.config is None or run.curve is None or run.predictions:
-            continue
-        folder, stored = RunFolder(Path(run.where)), None
-        with contextlib.suppress(UserError):
-            stored = checked_predictions(folder, len(run.config.data.class_names))
-        if stored and stored.epoch == len(run.curve):
-            arm.runs[seed] = replace(run, predictions=stored)
-        else:
-            file = folder.predictions_file
-            detail = f"The run counts, except in figures by class and by image. {_way_back(folder)}"
-            arm.left_out.append((seed, Problem("damaged" if file.exists() else "missing", str(file), detail)))
+def read_scores(arms: Iterable[Arm], split: Split = "test") -> None:
+    """Give each finished run its scores on that split, without logits, or note why it has no test scores."""
+    names: np.ndarray | None = None
+    for arm in arms:
+        for seed, run in arm.runs.items():
+            if run.config is None or split in run.scores:
+                continue
+            folder = RunFolder(Path(run.where))
+            with contextlib.suppress(UserError):
+                if folder.scored_epoch(split) == run.kept_epoch:
+                    scores = run.scores[split] = folder.scores(split).without_logits()
+                    # The images' names take more memory than all the rest, and most runs have the same.
+                    if names is not None and scores.names is not None and np.array_equal(names, scores.names):
+                        scores.names = names
+                    names = scores.names
+            if split == "test" and split not in run.scores:
+                file = folder.scores_file(split)
+                detail = f"The run counts, except in figures by class and by image. {_way_back(folder)}"
+                arm.left_out.append((seed, Problem("damaged" if file.exists() else "missing", str(file), detail)))
 
 
-def checked_predictions(folder: RunFolder, classes: int) -> Predictions:
-    """A run's test predictions, if they index its `classes` classes."""
-    stored = folder.predictions()
-    arrays = (stored.labels, stored.predictions)
-    whole = stored.labels.shape == stored.predictions.shape == stored.in_half_b.shape and stored.labels.ndim == 1
-    whole = whole and stored.labels.size > 0 and stored.in_half_b.dtype == bool
-    if not whole or any(array.dtype.kind != "i" or array.min() < 0 or array.max() >= classes for array in arrays):
-        raise UserError(f"{folder.predictions_file} does not fit this run. {_way_back(folder)}")
-    return stored
+def arms_beside(arm: Arm) -> list[Arm]:
+    """The other variants in the folder that training wrote this one to, whether or not the user named them."""
+    own = {Path(run.where).absolute().parent for run in arm.runs.values() if run.config}
+    groups = {place.parent for place in own if "@" in place.name}
+    configs = sorted(file for group in groups for file in group.glob("*@*/seed*/config.json"))
+    folders = [RunFolder(file.parent) for file in configs if file.parents[1] not in own]
+    return read_run_folders(folders).arms
 
 
 def _way_back(folder: RunFolder) -> str:
@@ -125,30 +135,37 @@ def _add_run(arm: Arm, folder: RunFolder, config: RunConfig) -> Problem | None:
             arm.unfinished.append(run)
         return problem
     if (first := arm.runs.setdefault(config.seed, run)) is not run:
-        figures = "the same" if first.scores == run.scores else "other"
+        figures = "the same" if first.figures == run.figures else "other"
         detail = f"Seed {config.seed} is also at {first.where}, with {figures} figures; that counts."
         return Problem("duplicate", where, detail)
     return None
 
 
-def _read_run(folder: RunFolder, config: RunConfig, history: Sequence[Metrics]) -> Run:
-    with contextlib.suppress(TypeError, ValueError):
-        summary = summarise(history)
-        scores = {metric: float(value) for metric in METRICS if (value := summary.scores[metric]) is not None}
+def _read_run(folder: RunFolder, config: RunConfig, history: Sequence[Metrics]) -> RunResult:
+    with contextlib.suppress(TypeError, ValueError, KeyError):
+        summary = summarise(history, config.keeps, config.extra_epochs)
+        figures = {key: float(value) for key, value in summary.scores.items() if value is not None}
         curve = np.array([row["top1"] for row in history], dtype=float)
-        figures = np.append(curve, list(scores.values()))
-        if ((figures >= 0) & (figures <= 100)).all():
-            return Run(
+        if ((curve >= 0) & (curve <= 100)).all() and all(map(_is_possible, figures, figures.values())):
+            return RunResult(
                 str(folder.path),
                 config.seed,
-                scores,
+                figures,
                 config=config,
                 curve=curve,
                 selected_on=summary.selected_on,
+                epoch_rule=summary.epoch_rule,
+                kept_epoch=kept_epoch(config, history),
+                spent=spent(history),
+                processes=tuple(sorted({int(row.get("processes", 1)) for row in history})),
                 precisions=_precisions(config, history),
                 rewired=tuple(float(row["edges_changed"]) for row in history if "edges_changed" in row),
             )
-    raise UserError(f"{folder.metrics_file} holds an accuracy that is not a number from 0 to 100. {_way_back(folder)}")
+    raise UserError(f"{folder.metrics_file} holds a figure that is no number, or out of range. {_way_back(folder)}")
+
+
+def _is_possible(key: str, value: float) -> bool:
+    return math.isfinite(value) and value >= 0 and (value <= 100 or figure(key).definition.unit != "percent")
 
 
 def _precisions(config: RunConfig, history: Sequence[Metrics]) -> tuple[tuple[int, str], ...]:

@@ -1,18 +1,20 @@
 """Reading a CSV file of results, one run a row."""
 
 import contextlib
+import math
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from skcl.comparison.results import METRICS, Arm, Context, Problem, Results, Run, label_namesakes
+from skcl.comparison.results import Arm, Context, Problem, Results, RunResult, label_namesakes
 from skcl.comparison.score_columns import BUDGET_COLUMNS, COLUMNS, find_columns
 from skcl.data.loading import BENCHMARKS
 from skcl.errors import UserError, listing
 from skcl.methods.variants import VARIANTS
 from skcl.recipes import ENGINES, RECIPES
+from skcl.scoring.figures import FIGURES
 from skcl.tables import column_key, read_rows, whole_number
 
 Unit = Literal["percent", "fraction"]
@@ -31,7 +33,7 @@ _FILTERED_EDGES = {row.name for row in VARIANTS if row.changes.get("edges", "all
 class TableOptions:
     """`columns` gives the file's heading for a column of ours. `unit` is that of the scores of 1 or less.
 
-    Without `needs_seed`, a file may lack seeds, and its runs then go by their line numbers.
+    Without `needs_seed`, a file may lack seeds, and its runs then go by their first line's number.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -52,10 +54,12 @@ def read_score_table(path: Path, source: str, options: TableOptions | None = Non
     arms: dict[tuple[object, ...], Arm] = {}
     strays: list[Problem] = []
     seen: dict[str, str] = {}
+    first_lines: dict[tuple[Arm, str], int] = {}
+    epochs_seen: dict[Arm, str] = {}
     for line, cells in rows:
         where = f"{path}, line {line}"
         try:
-            new = _new_arm(source, cells, "epochs" in headings, where, seen)
+            new = new_arm(source, cells, "epochs" in headings, where, seen)
             seed = whole_number(cells["seed"], "seed", where) if "seed" in headings else line
         except UserError:
             # A run that crashed at its start may have logged nothing.
@@ -67,10 +71,20 @@ def read_score_table(path: Path, source: str, options: TableOptions | None = Non
         if _stopped(cells):
             arm.left_out.append((seed, _state_problem(cells["state"], where)))
             continue
-        scores = {m: _percentage(cells[m], m, where, options.unit) for m in METRICS if _is_filled(cells[m])}
-        _add(arm, Run(where, seed, scores, cells["run"]))
+        figures = {key: _figure(cells[key], key, where, options.unit) for key in FIGURES if _is_filled(cells[key])}
+        # The paper's tables ask for last-10 means, which is what such a column has always stood for.
+        figures |= {f"{key}@last10": value for key, value in figures.items() if not FIGURES[key].epoch}
+        if "seed" not in headings and cells["run"]:
+            seed = first_lines.setdefault((arm, cells["run"]), line)
+        elif "seed" not in headings and figures and epochs_seen.setdefault(arm, cells["epoch"]) != cells["epoch"]:
+            raise UserError(
+                f"{where}: the rows of {arm} differ in {headings['epoch']}, so they seem to be one run's log, and are "
+                "no independent runs. Keep one row for each run, with a column seed or run. "
+                "If each row is a run of its own, add --column epoch=."
+            )
+        _add(arm, RunResult(where, seed, figures, cells["run"]))
         # The paper's own edge variants have no halves, and are compared as it compares them.
-        arm.used_half_b |= arm.name in _FILTERED_EDGES and "half_a" in scores
+        arm.used_half_b |= arm.name in _FILTERED_EDGES and "half_a" in figures
 
     if not any(arm.runs for arm in arms.values()):
         if states := dict.fromkeys(cells["state"] for _, cells in rows if _stopped(cells)):
@@ -78,17 +92,18 @@ def read_score_table(path: Path, source: str, options: TableOptions | None = Non
                 f"No run in {path} is finished: its column {headings['state']} says {listing(states)}. "
                 "If that column means something else, add --column state=."
             )
-        raise UserError(f"{path} holds no accuracy. It needs rows with one or more of: {', '.join(METRICS)}.")
+        raise UserError(f"{path} holds no accuracy. It needs rows with one or more of: {', '.join(FIGURES)}.")
     finished = {arm: arm.stated_budget for arm in arms.values() if arm.runs}
     label_namesakes(finished)
     # A stopped run's other epochs or empty cells must not make its variant's name ambiguous, nor hide the run.
     names = {arm.name for arm in finished}
     kept = [arm for arm in arms.values() if arm.runs or arm.name not in names]
     strays += [problem for arm in arms.values() if not arm.runs and arm.name in names for _, problem in arm.left_out]
-    return Results(kept, {source: strays}, {source: _notes(source, headings, passed_over)})
+    return Results(kept, {source: strays}, {source: column_notes(source, headings, passed_over)})
 
 
-def _notes(source: str, headings: Mapping[str, str], passed_over: Sequence[str]) -> list[str]:
+def column_notes(source: str, headings: Mapping[str, str], passed_over: Sequence[str]) -> list[str]:
+    """Which columns were read under another name, and which not at all."""
     notes = []
     if renamed := [f"{h} as {column}" for column, h in headings.items() if column_key(h) != column_key(column)]:
         notes.append(f"These columns of {source} are read under another name: {listing(renamed, 30)}.")
@@ -97,7 +112,8 @@ def _notes(source: str, headings: Mapping[str, str], passed_over: Sequence[str])
     return notes
 
 
-def _new_arm(source: str, cells: Mapping[str, str], has_epochs: bool, where: str, seen: dict[str, str]) -> Arm:
+def new_arm(source: str, cells: Mapping[str, str], has_epochs: bool, where: str, seen: dict[str, str]) -> Arm:
+    """The arm of a row, without runs. `seen` collects the first spelling of each name."""
     if not cells["variant"]:
         raise UserError(f"{where}: the variant is empty. Fill it in on every row.")
     name, dataset, recipe, engine = (_spelling(cells[column], known, seen) for column, known in _KNOWN_NAMES.items())
@@ -112,7 +128,7 @@ def _new_arm(source: str, cells: Mapping[str, str], has_epochs: bool, where: str
 
 def _budget_value(column: str, text: str) -> str:
     """One spelling for one value: `128.0` is `128`, and an imbalance of 0.01 is one of 100."""
-    if (number := _number(text)) is None:
+    if (number := as_number(text)) is None:
         return text.casefold()
     return f"{1 / number if column == 'imbalance' and 0 < number < 1 else number:g}"
 
@@ -134,21 +150,25 @@ def _state_problem(state: str, where: str) -> Problem:
     return Problem(kind, where, f"Its state is '{state}'.")
 
 
-def _add(arm: Arm, run: Run) -> None:
-    if not run.scores:
+def _add(arm: Arm, run: RunResult) -> None:
+    if not run.figures:
         arm.left_out.append((run.seed, Problem("missing", run.where, f"Seed {run.seed} of {arm} has no figures.")))
     elif (first := arm.runs.setdefault(run.seed, run)) is not run:
-        if first.scores != run.scores:
+        if first.figures != run.figures:
             raise UserError(
-                f"{run.where}: seed {run.seed} of {arm} has other figures at {first.where}. "
-                "Remove one row, or tell them apart by variant, recipe, dataset or engine."
+                f"{run.where}: {f'run {run.name}' if run.name else f'seed {run.seed}'} of {arm} has other figures at "
+                f"{first.where}. Keep one row for each run, such as its last epoch's, or tell them apart by "
+                "variant, recipe, dataset or engine."
             )
         arm.left_out.append((run.seed, Problem("duplicate", run.where, f"It repeats {first.where}, which counts.")))
 
 
 def _check_unit(path: Path, rows: Sequence[tuple[int, Mapping[str, str]]]) -> None:
     """0.5 may be half of the images or half a percent, and nothing in the file can settle that."""
-    numbers = [(line, m, cells[m], x) for line, cells in rows for m in METRICS if (x := _number(cells[m])) is not None]
+    accuracies = [key for key, figure in FIGURES.items() if figure.definition.is_accuracy]
+    numbers = [
+        (line, m, cells[m], x) for line, cells in rows for m in accuracies if (x := as_number(cells[m])) is not None
+    ]
     if not (small := [f"line {line} ({metric} {text})" for line, metric, text, x in numbers if 0 < x <= 1]):
         return
     if large := [f"line {line} ({metric} {text})" for line, metric, text, x in numbers if x > 1]:
@@ -162,15 +182,20 @@ def _is_filled(text: str) -> bool:
     return text.lower() not in _NO_VALUE
 
 
-def _number(text: str) -> float | None:
+def as_number(text: str) -> float | None:
+    """None unless the cell is one."""
     with contextlib.suppress(ValueError):
         # No accuracy or setting has thousands, so a comma is a decimal comma.
         return float(text.replace(",", "."))
     return None
 
 
-def _percentage(text: str, column: str, where: str, unit: Unit | None) -> float:
-    value = _number(text.removesuffix("%"))
+def _figure(text: str, column: str, where: str, unit: Unit | None) -> float:
+    value = as_number(text.removesuffix("%"))
+    if FIGURES[column].definition.unit != "percent":
+        if value is None or not 0 <= value < math.inf:
+            raise UserError(f"{where}: {column} is {text!r}. Give a number of 0 or more, or leave the cell empty.")
+        return value
     if value is None or not 0 <= value <= 100:
-        raise UserError(f"{where}: {column} is {text!r}. Give an accuracy from 0 to 100, or leave the cell empty.")
+        raise UserError(f"{where}: {column} is {text!r}. Give a percentage from 0 to 100, or leave the cell empty.")
     return round(100 * value, 12) if unit == "fraction" and value <= 1 and not text.endswith("%") else value

@@ -1,82 +1,164 @@
-"""What a comparison shows, in plain words."""
+"""What a comparison shows, as an outcome and in plain words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 from skcl.comparison.budget import budget_differences
 from skcl.comparison.difference import Comparison
-from skcl.scoring.seeds import ALPHA, Estimate, against_margin
+from skcl.comparison.selection import Selection
+from skcl.scoring.images import Bounds
+from skcl.scoring.seeds import ALPHA, against_margin, level, seeds_needed
+
+Outcome = Literal["better", "worse", "unresolved", "none"]
 
 
-def verdict(comparison: Comparison, margin: float | None = None) -> str:
-    """It opens with what the seeds show. `margin` is the smallest difference that would matter, in points."""
-    sentences = [_over_seeds(comparison), _over_images(comparison)]
-    if margin:
-        sentences.append(_over_margin(comparison, margin))
-    if budget_differences(comparison.a, comparison.b):
-        sentences.append("The budgets differ, so this does not test the method alone.")
-    if comparison.a.diverged or comparison.b.diverged:
-        sentences.append("Runs that diverged are not counted.")
-    return " ".join(filter(None, sentences))
+@dataclass(frozen=True)
+class Verdict:
+    """`planned` says that the number of seeds was fixed beforehand. `margin` is the smallest gain that would matter."""
 
+    comparison: Comparison
+    planned: bool = False
+    selection: Selection | None = None
+    margin: float | None = None
 
-def rules_out(comparison: Comparison, margin: float) -> tuple[bool | None, bool | None]:
-    """Whether every interval rules out a gain, and a loss, of `margin` points. None without an interval."""
-    found = [against_margin(result, margin) for result in _intervals(comparison)]
-    if not found:
-        return None, None
-    return all(one.no_gain for one in found), all(one.no_loss for one in found)
+    @property
+    def level(self) -> float:
+        """The p-value over seeds below which there is a verdict."""
+        return level(self.comparison.estimate.n, self.planned) / self._candidates
 
+    @property
+    def outcome(self) -> Outcome:
+        if (p := self.comparison.estimate.p) is None or self._is_withheld:
+            return "none"
+        return "unresolved" if p >= self.level else "better" if self.comparison.gain > 0 else "worse"
 
-def _intervals(comparison: Comparison) -> list[Estimate]:
-    return [result for result in (comparison.estimate, comparison.with_images) if result and result.ci95]
+    @cached_property
+    def seeds_needed(self) -> int | None:
+        """The paired seeds with which an effect of the observed size would get this kind of verdict 80% of the time."""
+        result = self.comparison.estimate
+        return None if self._is_withheld else seeds_needed(result.mean, result.sd, self.planned, self._candidates)
 
+    @property
+    def text(self) -> str:
+        comparison = self.comparison
+        if comparison.other_images:
+            return (
+                "No verdict: the sides were not tested on the same images and classes, so their figures do not compare."
+            )
+        if self._is_withheld:
+            return self._on_the_images_that_chose()
+        sentences = [self._over_seeds(), self._over_images(), self._over_margin(self.margin) if self.margin else ""]
+        if budget_differences(comparison.a, comparison.b):
+            sentences.append("The budgets differ, so this does not test the method alone.")
+        if comparison.a.diverged or comparison.b.diverged:
+            sentences.append("Runs that diverged are not counted.")
+        return " ".join(filter(None, sentences))
 
-def _over_seeds(comparison: Comparison) -> str:
-    a, b, result = comparison.a, comparison.b, comparison.estimate
-    first, second = (str(a), str(b)) if str(a) != str(b) else ("A", "B")
-    if result.mean == 0:
-        lead = f"{first} is level with {second}"
-    else:
-        lead = f"{first} is {abs(result.mean):.2f} points {'above' if result.mean > 0 else 'below'} {second}"
-    if result.n == 1:
-        return f"No verdict: {lead}, but one seed gives no interval. Train more seeds."
-    if result.ci95 is None or result.p is None:
-        return f"No verdict: {lead} on every seed, so there is no spread by which to judge the noise."
-    if result.p < ALPHA:
-        text = f"{'Better' if result.mean > 0 else 'Worse'}: {lead}, which is beyond seed noise."
-        return text + " Two seeds can agree by luck, so confirm it with more." * (result.n == 2)
-    low, high = result.ci95
-    return (
-        f"Not resolved: {lead}, which is within seed noise. "
-        f"The seeds allow anything from a loss of {abs(low):.2f} to a gain of {abs(high):.2f}."
-    )
-
-
-def _over_images(comparison: Comparison) -> str:
-    if not (both := comparison.with_images):
-        return ""
-    seeds = comparison.estimate
-    if seeds.sign:
-        if both.sign == seeds.sign:
-            return "It holds when the draw of the test images is counted too."
-        return "But it is not shown once the draw of the test images is counted, so it may not hold on other images."
-    if both.sign:
-        return f"After the last epoch, the {'gain' if both.sign > 0 else 'loss'} is beyond the noise of the images."
-    return ""
-
-
-def _over_margin(comparison: Comparison, margin: float) -> str:
-    if not (intervals := _intervals(comparison)):
-        return f"Without an interval, a gain of {margin:g} is neither shown nor ruled out."
-    no_gain, no_loss = rules_out(comparison, margin)
-    highest = max(result.ci95[1] for result in intervals if result.ci95)
-    over = "seeds and test images" if comparison.with_images else "seeds"
-    if no_gain:
-        loss = ", and no such loss" if no_loss else ""
-        return f"There is no gain as large as {margin:g}{loss}: over {over}, the interval ends at {highest:+z.2f}."
-    if all(against_margin(result, margin).gain for result in intervals):
-        return f"The gain is larger than {margin:g}, by the interval over {over}."
-    if against_margin(comparison.estimate, margin).no_gain:
-        return (
-            f"The seeds alone would rule out a gain of {margin:g}, "
-            f"but over seeds and test images the interval reaches {highest:+z.2f}."
+    @property
+    def advice(self) -> str:
+        """What to train next. Empty unless the outcome is unresolved."""
+        if self.outcome != "unresolved" or not (needed := self.seeds_needed):
+            return ""
+        text = (
+            f"{needed:,} paired seeds would resolve an effect of this size at 80% power on these test images, "
+            f"if the differences' SD stays {self.comparison.estimate.sd:.{self.comparison.digits}f}."
         )
-    return f"A gain of {margin:g} is not ruled out: over {over}, the interval reaches {highest:+z.2f}."
+        if self.planned:
+            return f"{text} That is for a new study: adding seeds to a planned one makes false verdicts likelier."
+        return f"{text} You may add seeds and look again at any time."
+
+    def rules_out(self, margin: float) -> tuple[bool | None, bool | None]:
+        """Whether every interval rules out a gain, and a loss, of `margin`. None without an interval over seeds."""
+        if not (found := [against_margin(bounds, margin) for bounds in self._gain_intervals]):
+            return None, None
+        return all(one.no_gain for one in found), all(one.no_loss for one in found)
+
+    @property
+    def _candidates(self) -> int:
+        return self.selection.candidates if self.selection else 1
+
+    @property
+    def _is_withheld(self) -> bool:
+        chosen_here = self.selection is not None and self.selection.kind == "chosen_on_these_images"
+        return chosen_here or bool(self.comparison.other_images)
+
+    @property
+    def _gain_intervals(self) -> list[Bounds]:
+        """Over seeds at the verdict's own level, and then over seeds and images. A gain is positive."""
+        comparison, both = self.comparison, self.comparison.with_images
+        if comparison.estimate.n == 1 or self._is_withheld:
+            return []
+        found = [comparison.estimate.interval(self.level), both.ci95 if both else None]
+        return [(low, high) if comparison.figure.sign > 0 else (-high, -low) for low, high in filter(None, found)]
+
+    def _lead(self) -> str:
+        a, b, mean = self.comparison.a, self.comparison.b, self.comparison.estimate.mean
+        first, second = (str(a), str(b)) if str(a) != str(b) else ("A", "B")
+        if mean == 0:
+            return f"{first} is level with {second}"
+        unit = {"percent": " points", "nats": " nats", "": ""}[self.comparison.figure.definition.unit]
+        return f"{first} is {abs(mean):.{self.comparison.digits}f}{unit} {'above' if mean > 0 else 'below'} {second}"
+
+    def _on_the_images_that_chose(self) -> str:
+        text = f"No verdict: {self._lead()} on the images that choose among the variants, which flatter their winner."
+        if not (self.selection and (held_out := self.selection.held_out)):
+            return text
+        where = "half A" if held_out.figure.is_held_out else "the test set"
+        return f"{text} On {where}, which chose nothing: {Verdict(held_out, self.planned).text}"
+
+    def _over_seeds(self) -> str:
+        result, lead, digits = self.comparison.estimate, self._lead(), self.comparison.digits
+        if result.n == 1:
+            return f"No verdict: {lead}, but one seed says nothing of the noise between seeds. Train more seeds."
+        if result.p is None:
+            return f"No verdict: {lead} on every seed, so there is no spread by which to judge the noise."
+        if self.outcome != "unresolved":
+            text = f"{self.outcome.title()}: {lead}, which is beyond seed noise."
+            return text + " Two seeds can agree by luck, so confirm it with more." * (result.n == 2)
+        if result.p < ALPHA:
+            reasons = [f"the best of {self._candidates} variants"] * (self._candidates > 1)
+            reasons += ["a study to which seeds may be added"] * (not self.planned)
+            return (
+                f"Not resolved: {lead}, with p = {result.p:.2g}. That would do for one planned comparison, "
+                f"but {' in '.join(reasons)} needs p < {self.level:.2g} at {result.n} seeds."
+            )
+        low, high = self._gain_intervals[0]
+        return (
+            f"Not resolved: {lead}, which is within seed noise. "
+            f"The seeds allow anything from a loss of {abs(low):.{digits}f} to a gain of {abs(high):.{digits}f}."
+        )
+
+    def _over_images(self) -> str:
+        if not (both := self.comparison.with_images):
+            return ""
+        seeds = self.comparison.estimate
+        if self.outcome in ("better", "worse"):
+            if both.sign == seeds.sign:
+                return "It holds when the draw of the test images is counted too."
+            return (
+                "But it is not shown once the draw of the test images is counted, so it may not hold on other images."
+            )
+        if self.outcome == "none":
+            return (
+                f"Between these very models, the difference is {'beyond' if both.sign else 'within'} the images' noise."
+            )
+        return ""
+
+    def _over_margin(self, margin: float) -> str:
+        if not (intervals := self._gain_intervals):
+            return f"Without an interval over seeds, a gain of {margin:g} is neither shown nor ruled out."
+        no_gain, no_loss = self.rules_out(margin)
+        highest = f"{max(high for _, high in intervals):+z.{self.comparison.digits}f}"
+        over = "seeds and test images" if self.comparison.with_images else "seeds"
+        if no_gain:
+            loss = ", and no such loss" if no_loss else ""
+            return f"There is no gain as large as {margin:g}{loss}: over {over}, the gain is at most {highest}."
+        if all(against_margin(bounds, margin).gain for bounds in intervals):
+            return f"The gain is larger than {margin:g}, by the interval over {over}."
+        if against_margin(intervals[0], margin).no_gain:
+            return (
+                f"The seeds alone would rule out a gain of {margin:g}, "
+                f"but over seeds and test images it may reach {highest}."
+            )
+        return f"A gain of {margin:g} is not ruled out: over {over}, it may reach {highest}."

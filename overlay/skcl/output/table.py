@@ -11,25 +11,32 @@ from rich.cells import cell_len
 from skcl.output.text import for_latex, for_markdown, for_spreadsheet, interval, printable, signed
 
 # `spread` holds (mean, SD or None), `margin` (mean, half of its 95% interval or None), and `interval` holds
-# (low, high) of a gain, as `range` does of a score. Any cell may be None.
-Kind = Literal["text", "count", "score", "gain", "ratio", "p", "spread", "margin", "interval", "range"]
+# (low, high) of a gain, as `range` does of a score. `figure` is a number that is already text. Any cell may be None.
+Kind = Literal["text", "figure", "count", "score", "gain", "ratio", "p", "spread", "margin", "interval", "range"]
 
 
-def _plus_minus(pair: tuple[float, float | None]) -> str:
-    return f"{pair[0]:.2f}" + ("" if pair[1] is None else f" ± {pair[1]:.2f}")
+def _score(value: float, digits: int) -> str:
+    return f"{value:z.{digits}f}".replace("-", "−")
 
 
-_SHOWN: dict[Kind, Callable[[Any], str]] = {
-    "text": printable,
-    "count": str,
-    "score": lambda value: f"{value:z.2f}".replace("-", "−"),
+def _plus_minus(pair: tuple[float, float | None], digits: int) -> str:
+    """Seeds that agree show no spread, which "± 0.00" would pass off as certainty."""
+    mean, spread = pair
+    return f"{mean:.{digits}f}" + (f" ± {spread:.{digits}f}" if spread and round(spread, digits) else "")
+
+
+_SHOWN: dict[Kind, Callable[[Any, int], str]] = {
+    "text": lambda text, _: printable(text),
+    "figure": lambda text, _: printable(text),
+    "count": lambda value, _: str(value),
+    "score": _score,
     "gain": signed,
-    "ratio": lambda value: f"{value:z.3f}".replace("-", "−"),
-    "p": lambda value: "<0.001" if value < 0.001 else f"{value:.3f}",
+    "ratio": lambda value, _: _score(value, 3),
+    "p": lambda value, _: "<0.001" if value < 0.001 else f"{value:.3f}",
     "spread": _plus_minus,
     "margin": _plus_minus,
     "interval": interval,
-    "range": lambda bounds: "{:z.2f} to {:z.2f}".format(*bounds).replace("-", "−"),
+    "range": lambda bounds, digits: " to ".join(_score(bound, digits) for bound in bounds),
 }
 _CSV_SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "spread": ("", " SD"),
@@ -42,29 +49,32 @@ _ROWS_ON_A_PAGE, _CHARACTERS_ON_A_LINE = 35, 70
 
 @dataclass(frozen=True)
 class Table:
-    """`name` names its files."""
+    """`name` names its files, and `digits` is the decimals of its scores and gains."""
 
     name: str
     title: str
     caption: str
     columns: Mapping[str, Kind]
     rows: Sequence[Sequence[Any]]
+    digits: int = 2
 
     def shown(self) -> list[list[str]]:
         kinds = self.columns.values()
         return [
-            ["–" if value is None else _SHOWN[kind](value) for kind, value in zip(kinds, row, strict=True)]
+            ["–" if value is None else _SHOWN[kind](value, self.digits) for kind, value in zip(kinds, row, strict=True)]
             for row in self.rows
         ]
 
 
 def filled_table(
-    name: str, title: str, caption: str, columns: Mapping[str, Kind], rows: Sequence[Sequence[Any]]
+    name: str, title: str, caption: str, columns: Mapping[str, Kind], rows: Sequence[Sequence[Any]], digits: int = 2
 ) -> Table | None:
     """The table without the columns that are empty on every row. None without rows."""
     kept = [index for index in range(len(columns)) if any(row[index] is not None for row in rows)]
     columns = dict(item for index, item in enumerate(columns.items()) if index in kept)
-    return Table(name, title, caption, columns, [[row[index] for index in kept] for row in rows]) if rows else None
+    return (
+        Table(name, title, caption, columns, [[row[index] for index in kept] for row in rows], digits) if rows else None
+    )
 
 
 def table_files(table: Table) -> dict[str, bytes]:
@@ -83,7 +93,7 @@ def as_text(table: Table) -> str:
 
     header, *body = ("  ".join(map(padded, row, widths, kinds)).rstrip() for row in rows)
     rule = "─" * (sum(widths) + 2 * len(widths) - 2)
-    return "\n".join([printable(table.title), header, rule, *body, printable(table.caption)])
+    return "\n".join(filter(None, [printable(table.title), header, rule, *body, printable(table.caption)]))
 
 
 def as_markdown(table: Table) -> str:
@@ -102,17 +112,17 @@ def as_csv(table: Table) -> str:
         cells: list[str] = []
         for kind, value in zip(table.columns.values(), row, strict=True):
             parts = (value or (None, None)) if kind in _CSV_SUFFIXES else (value,)
-            cells += [_csv_cell(kind, part) for part in parts]
+            cells += [_csv_cell(kind, part, table.digits) for part in parts]
         writer.writerow(cells)
     return text.getvalue()
 
 
-def _csv_cell(kind: Kind, value: Any) -> str:
+def _csv_cell(kind: Kind, value: Any, digits: int) -> str:
     if value is None:
         return ""
-    if kind == "text":
+    if kind in ("text", "figure"):
         return for_spreadsheet(value)
-    return format(value, {"count": "d", "ratio": "z.3f", "p": ".3g"}.get(kind, "z.2f"))
+    return format(value, {"count": "d", "ratio": "z.3f", "p": ".3g"}.get(kind, f"z.{digits}f"))
 
 
 def as_latex(table: Table) -> str:

@@ -13,12 +13,12 @@ _LATEX = {
 }  # fmt: skip
 
 
-def signed(value: float) -> str:
-    return f"{value:+z.2f}".replace("-", "−")
+def signed(value: float, digits: int = 2) -> str:
+    return f"{value:+z.{digits}f}".replace("-", "−")
 
 
-def interval(bounds: tuple[float, float]) -> str:
-    return f"{signed(bounds[0])} to {signed(bounds[1])}"
+def interval(bounds: tuple[float, float], digits: int = 2) -> str:
+    return f"{signed(bounds[0], digits)} to {signed(bounds[1], digits)}"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

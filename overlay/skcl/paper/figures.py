@@ -188,7 +188,7 @@ def figure4(groups: Sequence[Group]) -> Plot | None:
             mean, error = found.estimate.mean, found.estimate.standard_error
             bounds = (mean - error, mean + error) if error else None
             where = f"{plot_label(titles[group.context])}, {group.epochs} epochs"
-            half = ", half A" if found.metric == "half_a" else ""
+            half = ", half A" if found.figure.is_held_out else ""
             effects.append(Effect(f"{label}\n{where}{half}", mean, bounds, _KINDS[kind]))
             datasets[group.context.dataset] = published(group.context.dataset)
     if not (measured := effects[:MOST_ROWS]):

@@ -45,9 +45,9 @@ def overlap_table(groups: Sequence[Group]) -> Table | None:
         "Ceiling": "score", "Errors on edges": "spread", "Chance": "score", "Paper's overlap": "score",
     }  # fmt: skip
     caption = (
-        "In percent, mean ± SD over seeds, after the last epoch. Overlap is the share of the graph's edges that are "
-        "among their class's top confusions, and the ceiling the highest that the errors allow. Chance is the share "
-        "of errors that a random graph's edges would hold. The paper's figures are for its own descriptions."
+        "In percent, mean ± SD over seeds, of the weights that were kept. Overlap is the share of the graph's edges "
+        "that are among their class's top confusions, and the ceiling the highest that the errors allow. Chance is the "
+        "share of errors that a random graph's edges would hold. The paper's figures are for its own descriptions."
     )
     return filled_table("overlap", "Overlap without and with the graph", caption, columns, rows)
 
@@ -81,7 +81,7 @@ def _measured(arm: Arm, with_graph: Arm) -> list[Redundancy]:
                     graph_of(RunFolder(Path(source.where)), source.config),
                     source.config.values.get("neighbours") or NEIGHBOURS,
                 )
-                runs = [(run.config, run.predictions) for run in arm.runs.values() if run.config and run.predictions]
+                runs = [(run.config, run.scores["test"]) for run in arm.runs.values() if run.config and run.scores]
                 evidence = (run_evidence(config, stored, graph) for config, stored in runs)
                 return [measure(one.similarity, one.confusion, k, {}) for one in evidence]
     return []

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from skcl.comparison.budget import EXECUTION_SETTINGS
-from skcl.comparison.results import PAPER, Arm
+from skcl.comparison.results import PAPER, Results
 from skcl.comparison.score_table import read_score_table
 from skcl.runs.config import RunConfig
 
@@ -15,8 +15,8 @@ PAPER_CREDIT = (
 _FIGURES = ("best", "last10", "half_a", "half_b", "many", "medium", "few")
 
 
-def paper_arms() -> list[Arm]:
-    return read_score_table(PAPER_TABLE, PAPER).arms
+def paper_results() -> Results:
+    return Results(read_score_table(PAPER_TABLE, PAPER).arms, notes={PAPER: [PAPER_CREDIT]})
 
 
 def paper_runs_like(config: RunConfig) -> list[dict[str, float | None]]:
@@ -27,8 +27,8 @@ def paper_runs_like(config: RunConfig) -> list[dict[str, float | None]]:
         return []
     wanted = (config.recipe, config.variant, config.data.name, config.epochs)
     return [
-        {key: run.scores.get(key) for key in _FIGURES}
-        for arm in paper_arms()
+        {key: run.figures.get(key) for key in _FIGURES}
+        for arm in paper_results().arms
         if (arm.context.recipe, arm.variant, arm.context.dataset, arm.epochs) == wanted
         for run in arm.runs.values()
     ]

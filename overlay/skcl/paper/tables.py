@@ -5,10 +5,11 @@ from typing import Any
 
 from skcl.comparison.difference import Comparison, paired
 from skcl.comparison.groups import Group
-from skcl.comparison.results import METRICS, RESNET32, Arm, context_titles
+from skcl.comparison.results import RESNET32, Arm, context_titles
 from skcl.output.table import Kind, Table, filled_table
 from skcl.paper.breakdown import Breakdown, Step
 from skcl.paper.published import METHOD_NAMES, published
+from skcl.scoring.figures import FIGURES
 from skcl.scoring.seeds import mean_sd
 from skcl.tables import column_key
 
@@ -20,7 +21,7 @@ CHANGES = (
     ("Adaptive graph", "skcl", "adapt", None),
     ("Adaptive graph", "skcl_full", "skcl_adapt", None),
     ("Graph weight 0.5 instead of 1", "skcl_full", "skcl_full05", None),
-    ("Graph label smoothing", "concutmix", "skcl_ls", "few"),
+    ("Graph label smoothing", "concutmix", "skcl_ls", "few@last10"),
 )
 SCORE_TITLES = {
     "last10": "Last-10", "best": "Best", "a_at_best_b": "A at best B", "balanced": "Balanced", "half_a": "Half A",
@@ -144,7 +145,7 @@ def table4(groups: Sequence[Group]) -> Table | None:
     for change, reference, changed, metric in CHANGES:
         for group, found in paper_contrasts(groups, reference, changed, metric):
             result, (after, before) = found.estimate, found.means
-            where = [change, f"{found.b.label} → {found.a.label}", titles[group.context], METRICS[found.metric]]
+            where = [change, f"{found.b.label} → {found.a.label}", titles[group.context], found.figure.label]
             rows.append([*where, group.epochs, result.n, before, after, result.mean, result.ci95])
     columns: dict[str, Kind] = {
         "Change": "text", "Variants": "text", "Data": "text", "Metric": "text", "Epochs": "count", "Pairs": "count",
@@ -168,11 +169,12 @@ def per_seed_table(groups: Sequence[Group], official: bool) -> Table | None:
             titles[group.context],
             arm.epochs or None,
             seed,
-            *map(run.scores.get, SCORE_TITLES),
+            *(run.figures.get(key if FIGURES[key].epoch else f"{key}@last10") for key in SCORE_TITLES),
         ]
         for group in chosen
         for arm in group.arms
         for seed, run in sorted(arm.runs.items())
+        if run.config or not run.scores
     ]
     columns: dict[str, Kind] = {"Run": "text", "Variant": "text", "Data": "text", "Epochs": "count", "Seed": "count"}
     columns |= dict.fromkeys(SCORE_TITLES.values(), "score")

@@ -1,66 +1,79 @@
 """One row a class: its training images, its accuracy, and what it is mistaken for."""
 
 from collections import Counter, defaultdict
-from statistics import fmean
+from collections.abc import Sequence
 
 import numpy as np
 
 from skcl.comparison.groups import Group
 from skcl.comparison.results import Arm
 from skcl.output.table import Kind, Table, filled_table
-from skcl.runs.folder import Predictions
+from skcl.scoring.alignment import OtherImages, aligned
 from skcl.scoring.metrics import class_accuracies
+from skcl.scoring.scores import Scores
 
 _MISTAKES_SHOWN = 3
 
 
-def class_accuracy(arm: Arm) -> np.ndarray | None:
-    """float [C] after the last epoch, averaged over seeds. NaN without test images, and None without predictions."""
-    if not (arm.config and (stored := _stored(arm))):
-        return None
-    classes = len(arm.config.data.class_names)
-    return np.mean([class_accuracies(one.labels, one.predictions, classes) for one in stored], axis=0)
+def class_accuracy(scores: Sequence[Scores]) -> np.ndarray:
+    """float [C], averaged over seeds whose scores are in one order. NaN for a class without test images."""
+    return np.mean([class_accuracies(one.labels, one.predictions, one.classes) for one in scores], axis=0)
 
 
-def class_sizes(arm: Arm) -> np.ndarray:
+def class_sizes(scores: Sequence[Scores]) -> np.ndarray | None:
     """float [C]: training images, averaged over seeds, since each may have drawn its own long tail."""
-    return np.mean([run.config.data.class_counts for run in arm.runs.values() if run.config], axis=0)
+    counts = [one.class_counts for one in scores if one.class_counts is not None]
+    return np.mean(counts, axis=0) if counts else None
+
+
+def aligned_scores(*arms: Arm) -> list[Scores]:
+    """These arms' test scores, one arm after another and in one order. Empty if they are not of the same images."""
+    scores = [one for arm in arms for one in arm.scores()]
+    try:
+        return aligned(scores) if scores else []
+    except OtherImages:
+        return []
 
 
 def class_table(group: Group, name: str) -> Table | None:
     """For the group's leading variant, beside the baseline's accuracy. The largest class comes first."""
-    arms = [arm for arm in group.finished if _stored(arm)]
-    leader = max(arms, key=lambda arm: (not arm.used_half_b, fmean(arm.values(group.metric) or [-1])), default=None)
-    if leader is None or leader.config is None or (accuracy := class_accuracy(leader)) is None:
+    if (leader := group.leader) is None:
         return None
-    baseline = class_accuracy(group.baseline) if group.baseline and group.baseline is not leader else None
-    names, sizes = leader.config.data.class_names, class_sizes(leader)
-    images = np.bincount(_stored(leader)[0].labels, minlength=len(names))
-    mistakes = _mistakes(leader)
+    both = aligned_scores(leader, group.baseline) if group.baseline and group.baseline is not leader else []
+    seeds = len(leader.scores())
+    if not (scores := both[:seeds] or aligned_scores(leader)):
+        return None
+    first, accuracy, baseline = (
+        scores[0],
+        class_accuracy(scores),
+        class_accuracy(both[seeds:]) if both[seeds:] else None,
+    )
+    sizes, images = class_sizes(scores), np.bincount(first.labels, minlength=first.classes)
+    mistakes = _mistakes(scores)
     rows = []
-    for label in np.argsort(-sizes, kind="stable").tolist():
-        scores = [None if side is None or not images[label] else side[label] for side in (accuracy, baseline)]
-        taken_for = ", ".join(f"{names[other]} ({percent:.0f}%)" for other, percent in mistakes.get(label, ()))
-        rows.append([names[label], round(sizes[label]), int(images[label]), *scores, taken_for or None])
+    for label in np.argsort(-(images if sizes is None else sizes), kind="stable").tolist():
+        figures = [None if side is None or not images[label] else side[label] for side in (accuracy, baseline)]
+        taken_for = ", ".join(
+            f"{first.class_name(other)} ({percent:.0f}%)" for other, percent in mistakes.get(label, ())
+        )
+        size = None if sizes is None else round(sizes[label])
+        rows.append([first.class_name(label), size, int(images[label]), *figures, taken_for or None])
     columns: dict[str, Kind] = {
         "Class": "text", "Training images": "count", "Test images": "count", "Accuracy": "score",
         "Baseline": "score", "Mistaken for": "text",
     }  # fmt: skip
     caption = (
-        f"{group.title}. Accuracy in percent after the last epoch, averaged over seeds. Each mistake is a share of "
-        "the class's test images. One class's figure is noisy: skcl compare says which differences are beyond noise."
+        f"{group.title}. Accuracy in percent of the weights that were kept, averaged over seeds. Each mistake is a "
+        "share of the class's test images. One class's figure is noisy: skcl compare says which differences are beyond "
+        "noise."
     )
     return filled_table(f"{name}-classes", f"Each class, with {leader.label}", caption, columns, rows)
 
 
-def _stored(arm: Arm) -> list[Predictions]:
-    return [run.predictions for run in arm.runs.values() if run.predictions]
-
-
-def _mistakes(arm: Arm) -> dict[int, list[tuple[int, float]]]:
+def _mistakes(scores: Sequence[Scores]) -> dict[int, list[tuple[int, float]]]:
     """The classes that each class is most often taken for, with the percentage of its images."""
-    labels = np.concatenate([one.labels for one in _stored(arm)])
-    predicted = np.concatenate([one.predictions for one in _stored(arm)])
+    labels = np.concatenate([one.labels for one in scores])
+    predicted = np.concatenate([one.predictions for one in scores])
     wrong, totals = labels != predicted, np.bincount(labels)
     pairs = Counter(zip(labels[wrong].tolist(), predicted[wrong].tolist(), strict=True))
     found: dict[int, list[tuple[int, float]]] = defaultdict(list)

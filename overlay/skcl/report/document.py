@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from skcl.comparison.caveats import cost_notes, data_notes, divergence_notes, precision_notes
+from skcl.comparison.caveats import (
+    cost_notes,
+    data_notes,
+    divergence_notes,
+    epoch_rule_notes,
+    precision_notes,
+    process_notes,
+)
 from skcl.comparison.difference import usual_metric
 from skcl.comparison.groups import Group, make_groups, missing_seeds
 from skcl.comparison.results import PAPER, RUN_FOLDERS, Results
@@ -16,12 +23,12 @@ from skcl.paper import figures as paper_figures
 from skcl.paper import graph_tables
 from skcl.paper import tables as paper_tables
 from skcl.paper.breakdown import breakdowns
-from skcl.paper.results import PAPER_CREDIT
 from skcl.paper.tables import is_papers_kind
 from skcl.report import group_figures, group_tables
 from skcl.report.class_table import class_table
 from skcl.report.findings import findings, left_out
 from skcl.report.headline import headline_table
+from skcl.scoring.figures import figure
 
 # A group's figures take seconds to draw. Smaller groups past this many have their tables alone.
 _GROUPS_DRAWN = 6
@@ -51,12 +58,12 @@ class Part:
     sections: Sequence[Section]
 
 
-def compose(results: Results, metric: str | None, baseline: str | None) -> list[Part]:
+def compose(results: Results, metric: str | None, baseline: str | None, planned: bool = False) -> list[Part]:
     names = sorted({name for arm in results.arms for name in (arm.name, arm.label) if arm.runs})
     if baseline and baseline.casefold() not in map(str.casefold, names):
         raise unknown("baseline", baseline, names)
     if metric and names and not any(arm.values(metric) for arm in results.arms):
-        raise UserError(f"No run has a figure for {metric}. Choose another --metric.")
+        raise UserError(f"No run has a figure for {metric}. Choose another --metric or --epoch.")
     sources = dict.fromkeys(
         [RUN_FOLDERS] * bool(results.strays.get(RUN_FOLDERS)) + [arm.context.source for arm in results.arms]
     )
@@ -65,13 +72,13 @@ def compose(results: Results, metric: str | None, baseline: str | None) -> list[
     for source in sources:
         # The paper's files always carry its name, and the user's first source never needs one.
         prefix = "paper-" if source == PAPER else _unique(f"csv-{source}", prefixes) + "-" if parts else ""
-        parts.append(_part(source, prefix, results, metric, baseline))
+        parts.append(_part(source, prefix, results, metric, baseline, planned))
     return parts
 
 
-def _part(source: str, prefix: str, results: Results, metric: str | None, baseline: str | None) -> Part:
+def _part(source: str, prefix: str, results: Results, metric: str | None, baseline: str | None, planned: bool) -> Part:
     arms = [arm for arm in results.arms if arm.context.source == source]
-    groups = make_groups(arms, metric or usual_metric(arms), baseline)
+    groups = make_groups(arms, metric or usual_metric(arms), baseline, planned)
     like_the_paper = [group for group in groups if is_papers_kind(group)]
     split = breakdowns(like_the_paper)
     problems = [*results.strays.get(source, ()), *(problem for arm in arms for _, problem in arm.left_out)]
@@ -113,12 +120,14 @@ def _part(source: str, prefix: str, results: Results, metric: str | None, baseli
     sections.append(section("runs", "Every run", [], every_run))
 
     scope = [counted(sum(group.size for group in groups), "finished run") + ".", left_out(problems)]
-    if source == PAPER:
-        scope.append(PAPER_CREDIT)
-    notes = [*data_notes(arm.config for arm in arms), *results.notes.get(source, ())]
+    notes = data_notes(arm.config for arm in arms)
+    (scope if source == PAPER else notes).extend(results.notes.get(source, ()))
     for group in groups:
         start = f"{group.title}: " if len(groups) > 1 else ""
-        notes += [start + note for note in (*divergence_notes(group.arms), *precision_notes(group.arms))]
+        found = [
+            note for notes_on in (divergence_notes, precision_notes, process_notes) for note in notes_on(group.arms)
+        ]
+        notes += [start + note for note in (*found, *epoch_rule_notes(group.arms, figure(group.metric).epoch))]
     mine = [table for table in headlines.values() if table and source != PAPER]
     title = {RUN_FOLDERS: "Your runs", PAPER: "The paper's runs"}.get(source, f"Results in {source}")
     shown = [section for section in sections if section.blocks or section.notes]
@@ -132,7 +141,7 @@ def _group_blocks(group: Group, name: str, drawn: bool) -> list[Block | None]:
     if not drawn:
         return [*tables, classes]
     details = (group_figures.curve_figure, group_figures.class_group_figure, group_figures.class_size_figure)
-    return [group_figures.contrast_figure(group, name), *tables, *(figure(group, name) for figure in details), classes]
+    return [group_figures.contrast_figure(group, name), *tables, *(draw(group, name) for draw in details), classes]
 
 
 def _group_notes(group: Group, drawn: bool) -> list[str]:

@@ -6,11 +6,12 @@ from statistics import fmean
 
 from skcl.comparison.difference import Comparison
 from skcl.comparison.groups import Group, choose_variant
-from skcl.comparison.results import METRICS, Problem, context_titles
+from skcl.comparison.results import Problem, context_titles
 from skcl.errors import listing
 from skcl.output.text import counted, interval, signed
 from skcl.paper.breakdown import Breakdown, Step
 from skcl.report.group_tables import gaps_from_best
+from skcl.scoring.figures import figure
 
 _MOST_GROUPS = 4
 
@@ -40,9 +41,11 @@ def left_out(problems: Sequence[Problem]) -> str:
 def _difference(found: Comparison, one_of_many: bool = False) -> str:
     result = found.estimate
     bounds = (
-        f"{'uncorrected ' * one_of_many}95% interval {interval(result.ci95)}, " if result.ci95 and result.sd else ""
+        f"{'uncorrected ' * one_of_many}95% interval {interval(result.ci95, found.digits)}, "
+        if result.ci95 and result.sd
+        else ""
     )
-    return f"{signed(result.mean)} ({bounds}{counted(result.n, 'seed')})"
+    return f"{signed(result.mean, found.digits)} ({bounds}{counted(result.n, 'seed')})"
 
 
 def _claim(breakdown: Breakdown) -> str:
@@ -66,30 +69,36 @@ def _step(step: Step) -> str:
 
 
 def _group(group: Group) -> str:
-    start = f"On {group.title}"
-    if group.baseline is None or not group.contrasts:
-        scored = [arm for arm in group.finished if arm.values(group.metric)]
-        if not scored:
-            return f"{start}, no run has a figure for {METRICS[group.metric]}."
-        leader = max(scored, key=lambda arm: fmean(arm.values(group.metric)))
-        values = leader.values(group.metric)
-        score = f"{leader.label} scores {fmean(values):.2f} ({METRICS[group.metric]}, {counted(len(values), 'seed')})"
+    start, label = f"On {group.title}", figure(group.metric).label
+    contrasts = [contrast for contrast in group.contrasts if not contrast.comparison.other_images]
+    if group.baseline is None or not contrasts:
+        if group.contrasts:
+            return f"{start}, there is no verdict: {group.contrasts[0].comparison.other_images}."
+        if not (leader := group.leader):
+            return f"{start}, no run has a figure for {label}."
+        values, scored = leader.values(group.metric), [arm for arm in group.finished if arm.values(group.metric)]
+        score = f"{leader.label} scores {fmean(values):.2f} ({label}, {counted(len(values), 'seed')})"
         if len(group.finished) == 1:
             return f"{start}, {score}. No other variant is there to compare with."
         reason = "No variant pairs with the baseline." if group.baseline else "Name a --baseline to compare them."
-        return f"{start}, {score}, the highest of {len(scored)} variants. {reason}"
+        chosen = " on the validation images" * all(arm.values("validation") for arm in scored)
+        return f"{start}, {score}, the best of {len(scored)} variants{chosen}. {reason}"
 
-    baseline, contrasts = group.baseline.label, group.contrasts
-    leading = max((contrast.comparison for contrast in contrasts), key=lambda found: found.estimate.mean)
-    figure = f"{_difference(leading, len(contrasts) > 1)} by {METRICS[leading.metric]}"
+    baseline, choice = group.baseline.label, choose_variant(group)
+    leading = max((contrast.comparison for contrast in contrasts), key=lambda found: found.gain)
+    if choice and choice.on_validation:
+        leading = choice.held_out
+    difference = f"{_difference(leading, len(contrasts) > 1)} by {leading.figure.label}"
     if len(contrasts) == 1:
         outcome = {
             "better": "better, beyond seed noise",
             "worse": "worse, beyond seed noise",
             "one seed": "one seed cannot tell that from noise",
             "no spread": "the seeds agree exactly, so the noise cannot be judged",
+            "needs more seeds": "not resolved in a study to which seeds may be added",
+            "chosen on these images": "no verdict, since these images choose among the variants",
         }.get(contrasts[0].verdict, "within seed noise")
-        return f"{start}, {leading.a.label} differs from {baseline} by {figure}: {outcome}."
+        return f"{start}, {leading.a.label} differs from {baseline} by {difference}: {outcome}."
 
     tested = [contrast for contrast in contrasts if contrast.adjusted_p is not None]
     clauses = []
@@ -99,17 +108,20 @@ def _group(group: Group) -> str:
     scope = f"{counted(len(tested), 'comparison')}, Holm-corrected" if len(tested) > 1 else "1 comparison"
     if clauses:
         text = f"{start}, {' and '.join(clauses)}, beyond seed noise ({scope})."
+    elif any(contrast.chosen_here for contrast in contrasts):
+        text = f"{start}, these images choose among the variants, so they give no verdict on their winner."
     elif tested:
         text = f"{start}, the seeds cannot tell any variant from {baseline} ({scope})."
     else:
         text = f"{start}, no variant can be tested against {baseline}: that takes two seeds whose differences vary."
     if tested and len(tested) < len(contrasts):
         text += f" {counted(len(contrasts) - len(tested), 'more variant')} had too few seeds, or no spread, for a test."
-    text += f" The highest is {leading.a.label}, at {figure}"
+    chooser = "The validation images choose" if choice and choice.on_validation else "The best is"
+    text += f" {chooser} {leading.a.label}, at {difference}"
     for found in (contrast.comparison for contrast in contrasts):
-        if found.a is group.variant("skcl") and found is not leading:
+        if found.a is group.variant("skcl") and found.a is not leading.a:
             text += f"; {found.a.label} is at {signed(found.estimate.mean)}" + (
-                "" if found.metric == leading.metric else f" by {METRICS[found.metric]}"
+                "" if found.metric == leading.metric else f" by {found.figure.label}"
             )
     return text + "."
 
@@ -124,7 +136,7 @@ def _epoch_choice(groups: Sequence[Group]) -> str:
     for metric in ("a_at_best_b", "last10"):
         if gaps := [gap for group in groups for arm in group.finished for gap in gaps_from_best(arm, metric)]:
             gap = fmean(gaps)
-            other = ("the " if metric == "last10" else "") + METRICS[metric]
+            other = ("the " if metric == "last10" else "") + figure(metric).label
             return (
                 f"Over {counted(len(gaps), 'run')}, the best epoch is on average {abs(gap):.2f} points "
                 f"{'above' if gap >= 0 else 'below'} {other}."
@@ -134,10 +146,10 @@ def _epoch_choice(groups: Sequence[Group]) -> str:
 
 def _variant_choice(groups: Sequence[Group]) -> str:
     for group in groups:
-        if choice := choose_variant(group):
+        if (choice := choose_variant(group)) and not choice.on_validation:
             return (
-                f"Of {choice.candidates} variants on {group.title}, {choice.on_b.a.label} leads on half B, at "
-                f"{signed(choice.on_b.estimate.mean)} against {choice.on_b.b.label}; on the held-out half A it is at "
-                f"{signed(choice.on_a.estimate.mean)}."
+                f"Of {choice.candidates} variants on {group.title}, {choice.deciding.a.label} leads on half B, at "
+                f"{signed(choice.deciding.estimate.mean)} against {choice.deciding.b.label}; on the held-out half A "
+                f"it is at {signed(choice.held_out.estimate.mean)}."
             )
     return ""

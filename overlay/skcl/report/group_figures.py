@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from skcl.comparison.groups import Group
-from skcl.comparison.results import METRICS, Arm
+from skcl.comparison.results import Arm, describe_figure
 from skcl.output.plot import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Plot, plot, plot_label
 from skcl.paper.published import published_curves
-from skcl.report.class_table import class_accuracy, class_sizes
+from skcl.report.class_table import aligned_scores, class_accuracy, class_sizes
 from skcl.report.figure_layout import (
     MOST_ROWS,
     WIDTH,
@@ -24,6 +24,8 @@ from skcl.report.figure_layout import (
     shortened,
 )
 from skcl.report.forest_plot import Effect, draw_forest, forest_height
+from skcl.scoring.figures import figure as figure_of
+from skcl.scoring.figures import under_rule_of
 from skcl.scoring.shots import FEW_BELOW, GROUPS, MANY_ABOVE
 
 _COLOURS = (INK, BLUE, ORANGE, GREEN, PINK, SKY, RED)
@@ -31,7 +33,9 @@ _SIZE_BINS = 8
 
 
 def contrast_figure(group: Group, name: str) -> Plot | None:
-    if group.baseline is None or not (shown := group.contrasts[:MOST_ROWS]):
+    if group.baseline is None or not (
+        shown := [c for c in group.contrasts if not c.comparison.other_images][:MOST_ROWS]
+    ):
         return None
     effects = []
     for contrast in shown:
@@ -41,7 +45,10 @@ def contrast_figure(group: Group, name: str) -> Plot | None:
         effects.append(
             Effect(label, found.estimate.mean, found.estimate.ci95, ORANGE if contrast.resolved else BLUE, seeds)
         )
-    axis = f"Difference from {plot_label(group.baseline.label)} (points, {METRICS[group.metric]})"
+    shown_figure = figure_of(group.metric)
+    unit = "points" if shown_figure.definition.unit == "percent" else shown_figure.definition.unit
+    lower = "; lower is better" * (shown_figure.sign < 0)
+    axis = f"Difference from {plot_label(group.baseline.label)} ({unit}, {shown_figure.label}{lower})"
 
     def draw(figure: Figure) -> None:
         axes = figure.add_subplot()
@@ -62,7 +69,8 @@ def contrast_figure(group: Group, name: str) -> Plot | None:
 
 
 def class_group_figure(group: Group, name: str) -> Plot | None:
-    parts = [part for part in GROUPS if any(arm.values(part) for arm in group.arms)]
+    keys = [under_rule_of(group.metric, part) if "@" in group.metric else part for part in GROUPS]
+    parts = [part for part in keys if any(arm.values(part) for arm in group.arms)]
     arms = [arm for arm in group.arms if any(arm.values(part) for part in parts)]
     if not (shown := arms[:MOST_ROWS]):
         return None
@@ -76,14 +84,15 @@ def class_group_figure(group: Group, name: str) -> Plot | None:
                 if arm is group.baseline and values:
                     axes.axvline(fmean(values), color=GREY, linewidth=0.8, zorder=1)
             draw_forest(axes, effects, zero=False)
-            axes.set(title=METRICS[part], xlabel="Accuracy (%)")
+            axes.set(title=figure_of(part).label, xlabel="Accuracy (%)")
         key: dict[str, Artist] = {"one seed": open_mark(BLUE), "mean": mark(BLUE)}
         if group.baseline in shown:
             key |= {"baseline": mark(INK), "baseline's mean": line_mark(GREY, linewidth=0.8)}
         legend(figure, key)
 
     caption = (
-        f"Means over the last ten epochs. Many is more than {MANY_ABOVE} training images, "
+        f"{describe_figure(shown, parts[0]).replace(figure_of(parts[0]).label, 'Accuracy', 1)}. "
+        f"Many is more than {MANY_ABOVE} training images, "
         f"and Few is fewer than {FEW_BELOW}. Each panel has its own scale."
     ) + shortened(len(shown), len(arms), "variants")
     return plot(f"{name}-groups", "Many, Medium and Few", caption, (WIDTH, forest_height(len(shown)) + 0.3), draw)
@@ -145,7 +154,9 @@ def curve_figure(group: Group, name: str) -> Plot | None:
 
 
 def class_size_figure(group: Group, name: str) -> Plot | None:
-    accuracies = {arm: found for arm in group.arms[: len(_COLOURS)] if (found := class_accuracy(arm)) is not None}
+    scores = {arm: aligned_scores(arm) for arm in group.arms[: len(_COLOURS)]}
+    counts = {arm: sizes for arm, found in scores.items() if (sizes := class_sizes(found)) is not None}
+    accuracies = {arm: class_accuracy(scores[arm]) for arm in counts}
     if not (shown := _colours(group, list(accuracies))):
         return None
 
@@ -153,7 +164,7 @@ def class_size_figure(group: Group, name: str) -> Plot | None:
         axes = figure.add_subplot()
         for arm, colour in shown.items():
             tested = ~np.isnan(accuracies[arm])
-            sizes, by_class = class_sizes(arm)[tested], accuracies[arm][tested]
+            sizes, by_class = counts[arm][tested], accuracies[arm][tested]
             axes.plot(sizes, by_class, ".", color=colour, alpha=0.35, markersize=4, markeredgewidth=0)
             bins = np.digitize(sizes, np.geomspace(max(1, sizes.min()), sizes.max() + 1, _SIZE_BINS + 1))
             means = [(sizes[bins == index].mean(), by_class[bins == index].mean()) for index in np.unique(bins)]
@@ -171,7 +182,9 @@ def class_size_figure(group: Group, name: str) -> Plot | None:
         axes.grid(axis="y")
         legend(figure, key)
 
-    caption = "After the last epoch, averaged over seeds." + shortened(len(shown), len(group.finished), "variants")
+    caption = "Of the weights that were kept, averaged over seeds." + shortened(
+        len(shown), len(group.finished), "variants"
+    )
     return plot(f"{name}-class-size", "Accuracy against class size", caption, (WIDTH, 3.6), draw)
 
 

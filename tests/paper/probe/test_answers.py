@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from skcl.paper.probe.answers import gain_in_words, knowledge_in_words
-from skcl.paper.probe.evidence import LOSS, PRIOR, Evidence, rarest
+from skcl.paper.probe.evidence import LOSS, PRIOR, ProbePredictions, rarest
 from skcl.paper.probe.gains import measure_gains
 from skcl.paper.probe.knowledge import measure_knowledge
 from tests.support.simulated_probes import World
@@ -22,7 +22,7 @@ def evidence(counts=COUNTS, mistaken=1, seeds=3, **right):
     for arm in (*vars(PRIOR).values(), *vars(LOSS).values()):
         hits = np.arange(len(LABELS)) % IMAGES < np.broadcast_to(right.get(arm, 10), CLASSES)[LABELS]
         predictions[arm] = np.tile(np.where(hits, LABELS, (LABELS + mistaken) % CLASSES), (seeds, 1))
-    return Evidence(LABELS, predictions, counts, RING, 2)
+    return ProbePredictions(LABELS, predictions, counts, RING, 2)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from skcl.output.text import counted, interval, signed
-from skcl.paper.probe.evidence import LOSS, PRIOR, Circumstances, Evidence, Trio
+from skcl.paper.probe.evidence import LOSS, PRIOR, ProbePredictions, ProbeSetup, Trio
 from skcl.paper.probe.gains import MAIN_GROUPS, Gain, balanced_accuracy, measure_gains
 from skcl.paper.probe.knowledge import Knowledge, measure_knowledge
 from skcl.scoring.seeds import ALPHA, Estimate
@@ -19,13 +19,13 @@ _WHERE = {"all": "all classes", "rarest": "the rarest classes"}
 
 @dataclass(frozen=True)
 class Answers:
-    evidence: Evidence
-    circumstances: Circumstances
+    evidence: ProbePredictions
+    circumstances: ProbeSetup
     knowledge: Knowledge
     gains: Mapping[Trio, Mapping[str, Gain]]
 
     @classmethod
-    def of(cls, evidence: Evidence, circumstances: Circumstances) -> "Answers":
+    def of(cls, evidence: ProbePredictions, circumstances: ProbeSetup) -> "Answers":
         return cls(evidence, circumstances, measure_knowledge(evidence), measure_gains(evidence))
 
     def in_words(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from skcl.comparison.caveats import data_notes, precision_notes
 from skcl.comparison.results import RUN_FOLDERS, Arm, context_titles
-from skcl.comparison.run_folders import read_predictions, read_run_folders
+from skcl.comparison.run_folders import read_run_folders, read_scores
 from skcl.errors import UserError
 from skcl.graph.storage import load_graph
 from skcl.names import name_key
@@ -31,8 +31,8 @@ LOSS = Trio("bcl", "skcl", "skcl_shuffled")
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """`labels` is [N]. `predictions` holds [S, N] for each arm, after the last epoch, and row s is one seed's.
+class ProbePredictions:
+    """`labels` is [N]. `predictions` holds [S, N] for each arm, of the weights that were kept, and row s is one seed's.
 
     `class_counts` is [C], of training images, and `similarity` [C, C]. SKCL uses `k` neighbours.
     """
@@ -57,7 +57,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class ProbeSetup:
     """How the runs were made. `config` is one of `skcl`'s, and `graph_shares` each arm's mean fitted a."""
 
     title: str
@@ -75,7 +75,7 @@ def rarest(class_counts: np.ndarray) -> np.ndarray:
     return class_counts <= sizes[np.abs(3 * classes.cumsum() - len(class_counts)).argmin()]
 
 
-def read_probe(folders: Mapping[str, Sequence[RunFolder]]) -> tuple[Evidence, Circumstances]:
+def read_probe(folders: Mapping[str, Sequence[RunFolder]]) -> tuple[ProbePredictions, ProbeSetup]:
     """`folders` holds the runs of each arm of `PRIOR` and `LOSS`, on the same seeds. Every one must count."""
     arms = {name: _whole_arm(runs) for name, runs in folders.items()}
     config, seeds = arms[LOSS.method].config, sorted(arms[LOSS.method].runs)
@@ -84,8 +84,8 @@ def read_probe(folders: Mapping[str, Sequence[RunFolder]]) -> tuple[Evidence, Ci
     order = np.argsort([name_key(name) for name in config.data.class_names])
     rank, names = np.argsort(order), [config.data.class_names[index] for index in order]
     graph = load_graph(folders[LOSS.method][0].graph_file).aligned(names)
-    stored = {name: [one for seed in seeds if (one := arm.runs[seed].predictions)] for name, arm in arms.items()}
-    evidence = Evidence(
+    stored = {name: [arm.runs[seed].scores["test"] for seed in seeds] for name, arm in arms.items()}
+    evidence = ProbePredictions(
         labels=rank[stored[LOSS.method][0].labels],
         predictions={name: rank[np.array([one.predictions for one in runs])] for name, runs in stored.items()},
         class_counts=np.array(config.data.class_counts)[order],
@@ -99,13 +99,12 @@ def read_probe(folders: Mapping[str, Sequence[RunFolder]]) -> tuple[Evidence, Ci
     context = arms[LOSS.method].context
     notes = [*data_notes([config]), *precision_notes([arms[name] for name in vars(LOSS).values()])]
     title = context_titles([context], brief=True)[context]
-    return evidence, Circumstances(title, config, seeds, graph.credit, len(graph.superclass_names) > 1, shares, notes)
+    return evidence, ProbeSetup(title, config, seeds, graph.credit, len(graph.superclass_names) > 1, shares, notes)
 
 
 def _whole_arm(folders: Sequence[RunFolder]) -> Arm:
     results = read_run_folders(folders)
-    for arm in results.arms:
-        read_predictions(arm)
+    read_scores(results.arms)
     if problems := [*results.strays[RUN_FOLDERS], *(problem for arm in results.arms for _, problem in arm.left_out)]:
         first = problems[0]
         raise UserError(f"The probe needs every run whole, and this is {first.state}: {first.where}. {first.detail}")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skcl.paper.probe.evidence import LOSS, PRIOR, Evidence, Trio, rarest
+from skcl.paper.probe.evidence import LOSS, PRIOR, ProbePredictions, Trio, rarest
 from skcl.scoring.images import class_means, two_way_estimate
 from skcl.scoring.seeds import ALPHA, Estimate, holm
 
@@ -33,7 +33,7 @@ class Gain:
         return self.adjusted_p is not None and self.adjusted_p < ALPHA
 
 
-def measure_gains(evidence: Evidence) -> dict[Trio, dict[str, Gain]]:
+def measure_gains(evidence: ProbePredictions) -> dict[Trio, dict[str, Gain]]:
     """For each method, by group of classes."""
     groups = evidence.groups
     gains = {trio: {name: _gain(evidence, trio, part) for name, part in groups.items()} for trio in (PRIOR, LOSS)}
@@ -43,12 +43,12 @@ def measure_gains(evidence: Evidence) -> dict[Trio, dict[str, Gain]]:
     return gains
 
 
-def balanced_accuracy(evidence: Evidence, arm: str, members: np.ndarray) -> float:
+def balanced_accuracy(evidence: ProbePredictions, arm: str, members: np.ndarray) -> float:
     """In percent, over the classes of the mask `members`, as the mean over seeds."""
     return float(class_means(*_hits(evidence, arm, members)).mean())
 
 
-def _gain(evidence: Evidence, trio: Trio, members: np.ndarray) -> Gain:
+def _gain(evidence: ProbePredictions, trio: Trio, members: np.ndarray) -> Gain:
     (baseline, labels), (method, _), (control, _) = (_hits(evidence, arm, members) for arm in vars(trio).values())
     weights = 1 / np.bincount(labels)[labels] / members.sum()
     # A graph of pure noise also suits some classes by luck. The shuffles average their luck away, while the real
@@ -60,7 +60,7 @@ def _gain(evidence: Evidence, trio: Trio, members: np.ndarray) -> Gain:
     return Gain(two_way_estimate(method - baseline, labels, weights), wider)
 
 
-def _hits(evidence: Evidence, arm: str, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _hits(evidence: ProbePredictions, arm: str, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """[S, n], 100 where the arm is right, and the labels [n], for the test images of these classes."""
     kept = members[evidence.labels]
     return 100.0 * (evidence.predictions[arm][:, kept] == evidence.labels[kept]), evidence.labels[kept]

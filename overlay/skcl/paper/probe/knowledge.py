@@ -8,7 +8,7 @@ import numpy as np
 
 from skcl.graph.confusion import confusion_matrix
 from skcl.graph.neighbours import top_neighbours
-from skcl.paper.probe.evidence import LOSS, Evidence
+from skcl.paper.probe.evidence import LOSS, ProbePredictions
 from skcl.paper.redundancy.measure import as_share, errors_on_edges, measure
 from skcl.paper.redundancy.verdict import how_well_known
 from skcl.scoring.seeds import ALPHA, Estimate, estimate
@@ -43,7 +43,7 @@ class Knowledge:
         return how_well_known(overall.overlap.mean, overall.ceiling, self.chance) if self.p < ALPHA else "not shown"
 
 
-def measure_knowledge(evidence: Evidence) -> Knowledge:
+def measure_knowledge(evidence: ProbePredictions) -> Knowledge:
     labels, predictions, similarity = evidence.labels, evidence.predictions[LOSS.baseline], evidence.similarity
     classes, groups = len(similarity), evidence.groups
     by_seed = [measure(similarity, confusion_matrix(labels, row, classes), evidence.k, groups) for row in predictions]

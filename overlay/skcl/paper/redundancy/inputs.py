@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from skcl.comparison.caveats import data_notes
-from skcl.comparison.run_folders import checked_predictions
 from skcl.errors import UserError, listing
 from skcl.graph.confusion import confusion_matrix
 from skcl.graph.language import Graph
@@ -17,14 +16,15 @@ from skcl.graph.storage import find_graph, load_graph, shipped_graph, shipped_gr
 from skcl.names import match_names, name_key
 from skcl.output.text import printable
 from skcl.runs.config import RunConfig
-from skcl.runs.folder import Predictions, RunFolder, find_one_run
+from skcl.runs.folder import RunFolder, find_one_run
+from skcl.scoring.scores import Scores
 from skcl.tables import column_key, read_headings, read_named_rows, read_rows, whole_number
 
 _MOST_IMAGES = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class MistakesAndGraph:
     """`similarity` and `confusion` are [C, C], and `class_counts` is [C], of training images.
 
     The classes are in the order of their names, so that no file's order decides a tie. `k` is the usual one.
@@ -38,17 +38,18 @@ class Evidence:
     notes: Sequence[str]
 
 
-def from_run(path: Path, graph: str | None) -> Evidence:
+def from_run(path: Path, graph: str | None) -> MistakesAndGraph:
     """The graph is `graph`, else the run's own, else the one that ships for its classes."""
     if path.is_file():
         raise UserError(f"{path} is a file, and RUN is a run's folder. For a CSV file, use --predictions {path}.")
     folder = find_one_run(path)
     config = folder.config()
-    stored = checked_predictions(folder, len(config.data.class_names))
+    stored = folder.scores("test")
     language = find_graph(graph) if graph else graph_of(folder, config)
     notes = []
-    if stored.epoch < config.rows:
-        notes.append(f"The run is unfinished: these predictions are from epoch {stored.epoch} of {config.rows}.")
+    epoch = folder.scored_epoch()
+    if (len(folder.metrics()) if config.keeps == "validation" else epoch) < config.rows:
+        notes.append(f"The run is unfinished: these predictions are from epoch {epoch} of {config.rows}.")
     if config.graph:
         notes.append(f"{config.name} trained with a graph. Use a baseline's run to see what a model finds by itself.")
     return run_evidence(config, stored, language, notes + data_notes([config]))
@@ -68,18 +69,18 @@ def graph_of(folder: RunFolder, config: RunConfig) -> Graph:
     )
 
 
-def run_evidence(config: RunConfig, stored: Predictions, graph: Graph, notes: Sequence[str] = ()) -> Evidence:
+def run_evidence(config: RunConfig, stored: Scores, graph: Graph, notes: Sequence[str] = ()) -> MistakesAndGraph:
     data = config.data
     order = np.argsort([name_key(name) for name in data.class_names])
     rank, names = np.argsort(order), [data.class_names[index] for index in order]
     confusion = confusion_matrix(rank[stored.labels], rank[stored.predictions], len(names))
     counts = np.array(data.class_counts)[order]
-    return Evidence(
+    return MistakesAndGraph(
         names, _similarity(graph, names), confusion, counts, config.values.get("neighbours") or NEIGHBOURS, notes
     )
 
 
-def from_predictions(path: Path, graph: str, counts: Path | None) -> Evidence:
+def from_predictions(path: Path, graph: str, counts: Path | None) -> MistakesAndGraph:
     """`path` has the columns `label` and `prediction`, and `counts` has `name` and `count`. Classes go by name."""
     language = find_graph(graph)
     pairs, notes = _read_pairs(path)
@@ -100,7 +101,7 @@ def from_predictions(path: Path, graph: str, counts: Path | None) -> Evidence:
     confusion = np.zeros((len(names), len(names)), np.int32)
     np.add.at(confusion, (rows, columns), np.fromiter(pairs.values(), np.int32))
     class_counts = _read_counts(counts, names, language.class_names) if counts else None
-    return Evidence(names, _similarity(language, names), confusion, class_counts, NEIGHBOURS, notes)
+    return MistakesAndGraph(names, _similarity(language, names), confusion, class_counts, NEIGHBOURS, notes)
 
 
 def _read_pairs(path: Path) -> tuple[Counter[tuple[str, str]], list[str]]:

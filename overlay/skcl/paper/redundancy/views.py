@@ -11,13 +11,13 @@ from skcl.errors import listing
 from skcl.output.plot import BAND, BLUE, GREY, INK, ORANGE, Plot, plot, plot_label
 from skcl.output.table import Kind, Table
 from skcl.output.text import counted
-from skcl.paper.redundancy.inputs import Evidence
+from skcl.paper.redundancy.inputs import MistakesAndGraph
 from skcl.paper.redundancy.measure import Edge, Overlap, Redundancy
 
 _MOST_POINTS = 20_000
 
 
-def notes(evidence: Evidence, found: Redundancy) -> list[str]:
+def notes(evidence: MistakesAndGraph, found: Redundancy) -> list[str]:
     told = list(evidence.notes)
     if untested := list(compress(evidence.class_names, evidence.confusion.sum(axis=1) == 0)):
         told.append(f"These classes have no test image, so their own edges do not count: {listing(untested)}.")
@@ -69,7 +69,7 @@ def overlap_table(found: Redundancy) -> Table:
     return Table("overlap", "Redundancy of the graph", caption, columns, rows)
 
 
-def edge_table(evidence: Evidence, edges: Sequence[Edge]) -> Table:
+def edge_table(evidence: MistakesAndGraph, edges: Sequence[Edge]) -> Table:
     names = evidence.class_names
     columns: dict[str, Kind] = {
         "Class": "text", "Neighbour": "text", "Similarity": "ratio", "Confused": "count", "Test images": "count",
@@ -79,7 +79,7 @@ def edge_table(evidence: Evidence, edges: Sequence[Edge]) -> Table:
     return Table("unknown-edges", "Edges that the model does not already know", caption, columns, rows)
 
 
-def redundancy_plot(evidence: Evidence, found: Redundancy) -> Plot:
+def redundancy_plot(evidence: MistakesAndGraph, found: Redundancy) -> Plot:
     def draw(figure: Figure) -> None:
         left, right = figure.subplots(1, 2, width_ratios=[2, 3])
         _draw_overlap(left, found)
@@ -101,7 +101,7 @@ def _draw_overlap(axes: Axes, found: Redundancy) -> None:
     axes.set(xlim=(-0.7, len(parts) - 0.3), ylim=(0, 108), yticks=range(0, 101, 20))
 
 
-def _draw_pairs(axes: Axes, evidence: Evidence, found: Redundancy) -> None:
+def _draw_pairs(axes: Axes, evidence: MistakesAndGraph, found: Redundancy) -> None:
     rows, columns = np.nonzero(evidence.confusion)
     mistakes = np.flatnonzero(rows != columns)
     if len(mistakes) > _MOST_POINTS:
