@@ -1,6 +1,7 @@
 """The direction of imports, as docs/architecture.md gives it."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 
@@ -38,24 +39,45 @@ ROWS = [
 DEPTH = {part: depth for depth, row in enumerate(ROWS) for part in row}
 
 
-def imported_parts(file):
+def module_name(file):
+    return ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_name(file): file for file in sorted(PACKAGE.rglob("*.py")) if file != PACKAGE / "__init__.py"}
+
+
+def imported_modules(file):
+    """Those that a function or a type checker imports count too."""
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names if alias.name in MODULES)
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{file}: a relative import"
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            continue
-        yield from (name.split(".")[1] for name in names if name.startswith("skcl.") and name != "skcl.__version__")
+            for alias in node.names:
+                yield from [name for name in (f"{node.module}.{alias.name}", node.module) if name in MODULES][:1]
 
 
 def test_imports_point_down_and_the_engines_do_not_import_each_other():
     upward = []
-    for file in sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}):
-        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        upward += [f"{file}: {part}" for part in imported_parts(file) if part != own and DEPTH[part] <= DEPTH[own]]
+    for module, file in MODULES.items():
+        own, parts = module.split(".")[1], {name.split(".")[1] for name in imported_modules(file)}
+        upward += [f"{module}: {part}" for part in parts if part != own and DEPTH[part] <= DEPTH[own]]
     assert upward == []
+
+
+def test_there_is_no_cycle_even_inside_a_folder():
+    order = graphlib.TopologicalSorter({module: set(imported_modules(file)) for module, file in MODULES.items()})
+    assert set(order.static_order()) == set(MODULES)
+
+
+def test_no_two_classes_have_one_name():
+    names = [
+        node.name
+        for file in MODULES.values()
+        for node in ast.parse(file.read_bytes()).body
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
+    ]
+    assert sorted({name for name in names if names.count(name) > 1}) == []
 
 
 @pytest.mark.parametrize("command", ["--help", "variants", "compare skcl_full05@300 concutmix@300 --paper"])

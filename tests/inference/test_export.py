@@ -10,7 +10,9 @@ from safetensors.torch import load_file
 
 from skcl import load
 from skcl.engines import train
+from skcl.runs.folder import find_runs
 from tests.support.backbones import timm_folder
+from tests.support.images import write_folder
 from tests.support.training import CPU
 
 pytestmark = pytest.mark.usefixtures("shallow")
@@ -48,7 +50,7 @@ def test_what_an_export_holds(exported):
     assert (manifest["format"], manifest["class_names"][:2]) == (1, ["ant", "bee"])
     assert manifest["preprocessing"]["resize_shorter_side_and_crop_centre"] == 8
     assert load_file(exported[1] / "model.safetensors")["network.classifier.weight"].shape == (6, 64)
-    assert json.loads((exported[1] / "config.json").read_text())["data"]["source"] == "data"
+    assert json.loads((exported[1] / "config.json").read_text())["data"]["source"] == "images"
 
 
 def test_a_damaged_or_newer_export_is_refused(exported, skcl, small_data):
@@ -73,3 +75,44 @@ def test_a_finished_run_may_keep_an_export_in_place_of_its_checkpoint(exported, 
     run.checkpoint_file.unlink()
     torch.testing.assert_close(load(run.path).state_dict(), load(folder).state_dict(), rtol=0, atol=0)
     assert len(train(small("ce", epochs=1), 0, CPU).metrics()) == 1
+
+
+def test_older_weights_never_replace_newer_ones(small, skcl, tmp_path):
+    run = train(small("ce", epochs=2), 0, CPU, stop_after=1)
+    assert skcl("export", run.path, "--out", run.path).status == 0
+    train(small("ce", epochs=2), 0, CPU)
+    assert skcl("export", run.path, "--out", tmp_path / "model").status == 0
+    final = (tmp_path / "model/model.safetensors").read_bytes()
+    run.checkpoint_file.unlink()
+    assert skcl("export", run.path, "--out", tmp_path / "model").status == 2
+    assert (tmp_path / "model/model.safetensors").read_bytes() == final
+
+
+def test_an_export_holds_no_path_or_file_name_of_the_users(skcl, tmp_path):
+    photos = write_folder(tmp_path / "secret_photos")
+    shutil.copy(photos / "train/ant/0000.png", photos / "test/ant/secret_copy.png")
+    for split in ("train", "test"):
+        lines = [f"{file.relative_to(photos)} {file.parent.name}" for file in sorted(photos.glob(f"{split}/*/*"))]
+        (tmp_path / f"secret_{split}.txt").write_text("\n".join(lines))
+    lists = ["--train-list", tmp_path / "secret_train.txt", "--test-list", tmp_path / "secret_test.txt"]
+    options = ["--backbone", timm_folder(tmp_path / "secret_backbone"), "--seeds", 0, "--out", tmp_path / "runs"]
+    assert "secret_copy" in skcl("train", "lda", "--data", photos, *lists, *options).out
+    assert skcl("export", tmp_path / "runs", "--out", tmp_path / "model").status == 0
+    for file in (tmp_path / "model").iterdir():
+        assert b"secret" not in file.read_bytes() and bytes(tmp_path) not in file.read_bytes()
+
+
+@pytest.mark.parametrize("files_written", [0, 1, 2])
+def test_an_export_that_was_killed_can_be_made_again(exported, skcl, files_written):
+    run, folder = exported
+    whole = {file.name: file.read_bytes() for file in folder.iterdir()}
+    unwritten = ["config.json", "model.safetensors", "export.json"][files_written:]
+    (folder / unwritten[0]).rename(folder / f".{unwritten[0]}.1.partial")
+    for name in unwritten[1:]:
+        (folder / name).unlink()
+    assert skcl("export", run.path, "--out", folder).status == 0
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == whole
+
+
+def test_an_export_among_runs_is_not_a_run(exported, tmp_path):
+    assert find_runs(tmp_path) == [exported[0]]

@@ -29,8 +29,10 @@ def export_run(run: RunFolder, out: Path, method: str | type[Method] | None = No
     config = without_paths(model.config)
     _check_target(target, config, model)
     out.mkdir(parents=True, exist_ok=True)
-    for leftover in out.glob(f".{target.weights_file.name}.*.partial"):
-        leftover.unlink()
+    for leftover in out.glob(".*.partial"):
+        # In a run's own folder, training may be writing the others.
+        if not target.metrics_file.exists() or leftover.name.startswith(f".{target.weights_file.name}"):
+            leftover.unlink()
     if not out.samefile(run.path):
         if not target.metrics_file.exists():
             save_config(config, target.config_file)

@@ -8,9 +8,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from skcl import options
-from skcl.losses.labels import one_hot
 from skcl.methods.base import Method, Task
-from skcl.model.network import Outputs
+from skcl.model.network import Outputs, class_sums
 
 
 class LDA(Method):
@@ -32,9 +31,8 @@ class LDA(Method):
         self.register_buffer("means", torch.zeros(len(task.class_names), task.feature_dim))
 
     def fit(self, features: Tensor, labels: Tensor) -> Mapping[str, float] | None:
-        features = features.double()
-        means = one_hot(labels, len(self.means), features.dtype).T @ features / self.class_counts[:, None]
-        within = features - means[labels]
+        means = class_sums(features.double(), labels, len(self.means)) / self.class_counts[:, None]
+        within = features.double() - means[labels]
         variances, axes = torch.linalg.eigh(within.T @ within)
         # Where every class has one image there is no spread to go by, and the features stay as they are.
         relative = variances.clamp(min=0) / variances.mean().clamp(min=1e-30)

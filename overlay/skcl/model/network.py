@@ -102,8 +102,7 @@ class Network(nn.Module):
         """Standardise pretrained `features` [N, F], and start the classifier at their class means, as LIFT does."""
         assert self.adapter is not None
         self.adapter.standardise(features)
-        membership = labels == torch.arange(self.classes, device=labels.device)[:, None]
-        directions = normalize(membership.to(features.dtype) @ self.adapter(features), dim=1)
+        directions = normalize(class_sums(self.adapter(features), labels, self.classes), dim=1)
         self.classifier.weight.copy_(directions if self.is_linear else directions.T)
 
     def _prototypes(self) -> Tensor:
@@ -115,3 +114,9 @@ class Network(nn.Module):
             # GPUs stacks a copy from each and takes the first C, so classes 64 apart share a prototype.
             rows = rows.repeat(-(-self.classes // len(rows)), 1)[: self.classes]
         return rows
+
+
+def class_sums(features: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """[C, F], of `features` [N, F]. They are added on the CPU, since a GPU would add them in no fixed order."""
+    sums = torch.zeros(classes, features.shape[1], dtype=features.dtype)
+    return sums.index_add_(0, labels.cpu(), features.cpu()).to(features.device)
