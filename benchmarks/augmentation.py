@@ -45,7 +45,7 @@ def native_run(experiment, seed=0):
 def native_batches(run):
     """The first epoch's, mixed."""
     run.learner.begin_epoch(0, 0)
-    return map(run.method.mix, epoch_batches(run.method, run.inputs["train"], 0, CPU, run.team))
+    return map(run.method.mix, epoch_batches(run.method, run.inputs["train"], 0, CPU, run.group))
 
 
 def upstream_loader(experiment):

@@ -18,7 +18,7 @@ from skcl.data.loading import load_dataset
 from skcl.engines import ready, train
 from skcl.model.pixels import images_at_once
 from skcl.native.feature_cache import FeatureCache
-from skcl.native.runtime import configure
+from skcl.native.runtime import tuned_for
 from skcl.plan.devices import choose_device, describe_device
 from skcl.plan.listener import Listener
 from skcl.plan.request import Request
@@ -60,8 +60,7 @@ def main(
     device: str | None = None,
 ):
     """Time the features of `images` images beside a bare loop, and then `bcl` on the cached features of all."""
-    configure(chosen := choose_device(device))
-    with tempfile.TemporaryDirectory() as out:
+    with tuned_for(chosen := choose_device(device)), tempfile.TemporaryDirectory() as out:
         request = Request("native", "bcl", None, "frozen", data.spec(folder), backbone, out=Path(out))
         experiment = ready(request, load := cache(load_dataset))
         split, views = experiment.dataset.train, 1 + experiment.settings.cached_views

@@ -17,16 +17,18 @@ from timing import in_new_process, print_comparison, run_main, time_run
 from skcl.cli.results import print_results
 from skcl.data.loading import BENCHMARKS
 from skcl.data.spec import DataSpec
-from skcl.engines import engine, epochs_to_train, ready
+from skcl.engines import engine, ready, train
 from skcl.errors import UserError
 from skcl.native.modes import choose_mode
 from skcl.options import split_assignments
 from skcl.paper.results import paper_runs_like
 from skcl.plan.devices import choose_device
 from skcl.plan.request import Request
+from skcl.plan.run_folders import epochs_to_train
+from skcl.plan.selection import FIXED
 from skcl.runs.folder import find_runs
 from skcl.scoring.summary import summarise
-from skcl.settings import ABOUT, settings_of_kind
+from skcl.settings import settings_of_kind
 from tests.support import ROOT
 from tests.support.processes import without_times
 
@@ -94,9 +96,7 @@ def expected_accuracy(config, results):
 
 
 def full_run(experiment, seed, device, results=ROOT / "results"):
-    if epochs_to_train(experiment, [seed], None):
-        time_run(experiment.request, device, None, lambda spec: experiment.dataset, seed)
-    metrics, wanted = experiment.folder(seed).metrics(), str(choose_mode(experiment.settings, device))
+    metrics, wanted = train(experiment, seed, device).metrics(), str(choose_mode(experiment.settings, device))
     require({row["mode"] for row in metrics} == {wanted}, f"it was not trained in {wanted} throughout")
     best, (expected, source) = summarise(metrics).scores["best"], expected_accuracy(experiment.config(seed), results)
     finding = f"best top-1 {best:.2f}, and {expected:.2f} ± {MARGIN} is expected from {source}"
@@ -134,7 +134,7 @@ def check_engines(checks, request, dataset, device):
     except (UserError, OSError) as error:
         checks.run("the official engine", skip, error)
     else:
-        shared = {key: value for key, value in request.changes.items() if not ABOUT[key].native_only}
+        shared = {key: value for key, value in request.changes.items() if key not in FIXED["official"]}
         official = replace(request, engine="official", changes=shared)
         checks.run("official gives its CPU step", in_new_process, parity, "official", device)
         checks.run("official repeats and resumes", repeats_and_resumes, official, device, timings)
@@ -179,7 +179,7 @@ def main(
         checks.run(f"seed {seed}, {epochs} epochs", full_run, experiment, seed, chosen)
         seeds += [seed] if experiment.folder(seed).metrics() else []
     if seeds:
-        print_results(experiment, seeds)
+        print_results([experiment.folder(seed) for seed in seeds])
     elif "FAIL" not in checks.outcomes:
         checks.run("a whole run", skip, f"none fits into {minutes:g} minutes; run again with --only-seeds")
     print("{} passed, {} failed, {} skipped".format(*map(checks.outcomes.count, ("ok", "FAIL", "skip"))))

@@ -11,7 +11,7 @@ from skcl.engines import ready
 from skcl.native.batches import epoch_batches
 from skcl.native.modes import choose_mode
 from skcl.native.process_group import ProcessGroup
-from skcl.native.runtime import configure
+from skcl.native.runtime import tuned_for
 from skcl.native.training import Training
 from skcl.plan.listener import Listener
 from tests.support.parity import CASES, FIXTURES, digest, native_step, upstream_steps
@@ -81,7 +81,7 @@ def kinds_of_batch(run, epoch):
     """The epoch's first mixed batch, its first unmixed one, and its short last one."""
     run.learner.begin_epoch(epoch, RATE)
     found = {}
-    for batch in epoch_batches(run.method, run.inputs["train"], epoch, run.device, run.team):
+    for batch in epoch_batches(run.method, run.inputs["train"], epoch, run.device, run.group):
         kind = "unmixed" if batch.partner_inputs is None else "mixed"
         found.setdefault("short" if len(batch.labels) < run.learner.full_batch else kind, batch)
     return found
@@ -90,11 +90,11 @@ def kinds_of_batch(run, epoch):
 def replayed_steps(request, device):
     """For two seeds, in the last epochs of a run, where labels are corrected."""
     experiment = ready(request)
-    configure(device)
     mode, worst, seen, graphs = choose_mode(experiment.settings, device), 0.0, set(), []
     require(not mode.notices, " ".join(mode.notices))
     graphed, real_replay = mode.compiled and device.type == "cuda", torch.cuda.CUDAGraph.replay
-    with mock.patch.object(torch.cuda.CUDAGraph, "replay", autospec=True, side_effect=real_replay) as replay:
+    watched = mock.patch.object(torch.cuda.CUDAGraph, "replay", autospec=True, side_effect=real_replay)
+    with tuned_for(device), watched as replay:
         for seed in (0, 1):
             run = Training(experiment, seed, device, mode, ProcessGroup(), Listener())
             for turn in range(ROUNDS):

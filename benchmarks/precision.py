@@ -49,7 +49,7 @@ def main(
         experiment = prepare(Request("native", "skcl_full05", 300, data=DataSpec(data), changes=changes, out=Path(out)))
     run = Training(experiment, 0, CPU, Mode(bf16=False, compiled=False), ProcessGroup(), Listener())
     run.learner.begin_epoch(0, 0)
-    batch = run.method.mix(next(epoch_batches(run.method, run.inputs["train"], 0, CPU, run.team)))
+    batch = run.method.mix(next(epoch_batches(run.method, run.inputs["train"], 0, CPU, run.group)))
     exact_loss, exact = step(run.learner.objective, batch, "plain", "float64")
     length = torch.stack([gradient.norm() for gradient in exact.values()]).norm()
     # A bias in front of a batch normalisation has a true gradient of 0, and so no relative error.

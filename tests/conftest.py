@@ -64,18 +64,24 @@ def small_data(tmp_path_factory):
 
 
 @pytest.fixture
-def small(small_data, tmp_path):
-    """Prepare a variant on 20 images of 8×8, at batch 8."""
+def small_request(small_data, tmp_path):
+    """Ask for a variant on 20 images of 8×8, at batch 8."""
+    data, graph = small_data
+    common = Request("native", "", 3, data=DataSpec(str(data), image_size=8), graph=str(graph))
+
+    def request(variant, recipe=None, out="runs", epochs=3, backbone=None, **changes):
+        choices = {"variant": variant, "recipe": recipe, "epochs": epochs, "backbone": backbone and str(backbone)}
+        return replace(common, **choices, changes={"batch_size": 8} | changes, out=tmp_path / out)
+
+    return request
+
+
+@pytest.fixture
+def small(small_request):
+    """Prepare a `small_request`."""
     from skcl.plan.preparation import prepare
 
-    data, graph = small_data
-    request = Request("native", "", 3, data=DataSpec(str(data), image_size=8), graph=str(graph))
-
-    def experiment(variant, recipe=None, out="runs", epochs=3, backbone=None, **changes):
-        choices = {"variant": variant, "recipe": recipe, "epochs": epochs, "backbone": backbone and str(backbone)}
-        return prepare(replace(request, **choices, changes={"batch_size": 8} | changes, out=tmp_path / out))
-
-    return experiment
+    return lambda *arguments, **options: prepare(small_request(*arguments, **options))
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,9 @@ def test_logit_adjustment_subtracts_the_log_prior_and_compares_at_equal_budget(l
     assert linear[0].folder.checkpoint_file.read_bytes() == before
 
     result = compare(adjusted, linear).to_dict()
-    gains = [new.history[-1]["balanced"] - old.history[-1]["balanced"] for new, old in zip(adjusted, linear, strict=True)]
+    gains = [
+        new.history[-1]["balanced"] - old.history[-1]["balanced"] for new, old in zip(adjusted, linear, strict=True)
+    ]
     assert result["equal_budget"] is True and result["difference"] == pytest.approx(np.mean(gains))
 
 

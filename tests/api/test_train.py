@@ -12,6 +12,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 import skcl
+from skcl.cli.results import print_results
 from skcl.inference.export import export_run
 from tests.support.training import assert_same_bits
 
@@ -111,13 +112,28 @@ def test_the_epoch_that_validation_chose_is_the_one_kept_and_exported(validated_
     assert skcl.evaluate(run).to_dict()["balanced"]["value"] == pytest.approx(run.history[kept - 1]["balanced"])
 
 
-def test_the_default_finetune_reports_the_score_of_the_model_that_it_gives(data, tiny_backbone):
-    runs = skcl.train("la", data, backbone=tiny_backbone, recipe="finetune", seeds=[0], progress=False)
+def test_the_default_finetune_reports_the_score_of_the_model_that_it_gives(data, quick, capsys):
+    class SlowStart(scaled_by(1)):
+        def end_epoch(self, epoch, network):
+            if epoch in (0, 4):
+                network.classifier.weight.data.neg_()
+
+        def learning_rate(self, epoch, scheduled):
+            return 0.0
+
+    (pretrained,) = skcl.train("ce", data, **quick, out="first")
+    runs = skcl.train(SlowStart, data, backbone=pretrained, recipe="finetune", seeds=[0], progress=False)
     predictions = skcl.load(runs[0])(images_of(data, "test")).argmax(dim=1).numpy()
     # The classes are of one size, so this is the balanced accuracy.
-    score = 100 * np.mean(predictions == data.parts["test"].labels)
-    assert score != pytest.approx(np.mean([row["balanced"] for row in runs[0].history]))
+    score, last_ten = (
+        100 * np.mean(predictions == data.parts["test"].labels),
+        [row["balanced"] for row in runs[0].history],
+    )
+    assert len(last_ten) == 10 and score > np.mean(last_ten) + 10
     assert skcl.compare(runs, [0.0]).to_dict()["a"]["mean"] == pytest.approx(score)
+    assert f"{score:.2f}" in repr(runs)
+    print_results([run.folder for run in runs])
+    assert f"{np.mean(last_ten):.2f}" not in capsys.readouterr().out
 
 
 def test_logits_that_are_too_many_to_store_are_computed_on_demand(data, quick, monkeypatch):

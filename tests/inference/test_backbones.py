@@ -12,6 +12,10 @@ from skcl import load
 from skcl.data.spec import DataSpec
 from skcl.engines import train
 from skcl.errors import UserError
+from skcl.native.modes import Mode
+from skcl.native.process_group import ProcessGroup
+from skcl.native.training import Training
+from skcl.plan.listener import Listener
 from skcl.plan.preparation import prepare
 from skcl.plan.request import Request
 from skcl.runs.folder import find_runs
@@ -89,7 +93,9 @@ def test_finetuning_trains_the_backbone_at_a_lower_rate_and_resumes(small, tiny_
     )
     train(paused, 0, CPU, stop_after=1)
     assert_same_bits(run := train(paused, 0, CPU), train(unbroken, 0, CPU))
-    slow, fast = (group["lr"] for group in torch.load(run.checkpoint_file)["optimizer"]["param_groups"])
+    learner = Training(unbroken, 0, CPU, Mode(False, False), ProcessGroup(), Listener()).learner
+    learner.begin_epoch(0, 0.1)
+    slow, fast = (group["lr"] for group in learner.optimizer.param_groups)
     assert slow == pytest.approx(unbroken.settings.backbone_rate * fast) and slow < fast
     before, after = unbroken.backbone.encoder.state_dict(), stored(run)["state_dict"]
     kept = {key for key, value in before.items() if torch.equal(value, after[f"encoder.{key}"])}

@@ -94,8 +94,8 @@ def test_every_hook_acts(small):
     assert run.path.parent.name == "Mine+favourite=4@2"
     assert first["label_sum"] == 10 and first["stem"] == second["stem"]
     assert set(run.scores().predictions) == {4}
-    assert [group["lr"] for group in torch.load(run.checkpoint_file)["optimizer"]["param_groups"]] == [0.5]
-    with pytest.raises(UserError, match="Name its file again"):
+    assert set(torch.load(run.checkpoint_file)["optimizer"]) == {"network.classifier.weight", "network.classifier.bias"}
+    with pytest.raises(UserError, match="Name it again"):
         package.load(run.path)
     assert package.load(run.path, reference)(torch.zeros(1, 3, 8, 8)).argmax() == 4
     with pytest.raises(UserError, match="Did you mean 'favourite'"):

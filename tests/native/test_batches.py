@@ -1,14 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from skcl.data.dataset import Split
-from skcl.methods.base import Task
 from skcl.methods.concutmix import ConCutMix
 from skcl.native import inputs
 from skcl.native.batches import epoch_batches
 from skcl.native.process_group import ProcessGroup
-from skcl.settings import Settings
+from tests.support.methods import task_of
 from tests.support.training import CPU
 
 LABELS = np.repeat([0, 1, 2], [40, 8, 2])
@@ -16,8 +17,8 @@ NOISE = Split(np.random.default_rng(0).integers(256, size=(50, 8, 8, 3), dtype=n
 
 
 def concutmix(seed=0, size=8, **changes):
-    settings = Settings(batch_size=8).changed(changes)
-    return ConCutMix(Task(torch.tensor([40.0, 8, 2]), tuple("abc"), 64, 10, None, settings, seed=seed, image_size=size))
+    task = task_of(ConCutMix, torch.tensor([40.0, 8, 2]), tuple("abc"), 64, 10, None, {"batch_size": 8} | changes)
+    return ConCutMix(replace(task, seed=seed, image_size=size))
 
 
 def batches(method, epoch=0, split=NOISE):

@@ -41,7 +41,7 @@ def new_run(experiment, device=CPU, seed=0, bf16=False, compiled=False):
 
 def batches(run, epoch):
     run.learner.begin_epoch(epoch, 0.1)
-    return epoch_batches(run.method, run.inputs["train"], epoch, run.device, run.team)
+    return epoch_batches(run.method, run.inputs["train"], epoch, run.device, run.group)
 
 
 @pytest.mark.parametrize(

@@ -42,11 +42,11 @@ def wrong_gradient(objective, batch, first):
     ("forward", "finding"),
     [(right, None), (stale_target, "round 1, .*is off"), (wrong_gradient, "encoder is off by 1.0e-01")],
 )
-def test_a_wrong_compiled_step_is_caught(small, benchmark, monkeypatch, forward, finding):
+def test_a_wrong_compiled_step_is_caught(small_request, benchmark, monkeypatch, forward, finding):
     steps, first = benchmark("gpu_steps"), {}
     monkeypatch.setattr("skcl.native.modes.missing_for_compilation", lambda device: None)
     monkeypatch.setattr("skcl.native.learner.compiled_forward", lambda device: lambda *both: forward(*both, first))
-    request = small("skcl_full05", batch_size=3, compile=True, precision="fp32").request
+    request = small_request("skcl_full05", batch_size=3, compile=True, precision="fp32")
     if finding:
         with pytest.raises(steps.Failed, match=finding):
             steps.replayed_steps(request, CPU)

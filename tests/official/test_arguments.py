@@ -9,8 +9,12 @@ from skcl.methods.paper import PaperVariant
 from skcl.official.arguments import overrides, script_name
 from skcl.plan.preparation import prepare
 from skcl.recipes import UPSTREAM_TAU
+from skcl.runs.config import GraphRecord
+from skcl.runs.folder import RunFolder
 from skcl.settings import Settings
 from tests.support import UPSTREAM
+
+OTHER_GRAPH = GraphRecord("mine.json", "tfidf", "0")
 
 
 @pytest.fixture
@@ -37,22 +41,19 @@ def test_our_table_of_tau_is_upstreams():
 
 @pytest.mark.parametrize(
     ("changes", "paper"),
-    [({}, True), ({"epochs": 301}, False), ({"changes": {"batch_size": 8}}, False), ({"graph": "cifar100"}, False)],
+    [({}, True), ({"epochs": 301}, False), ({"changes": ["batch_size"]}, False), ({"graph": OTHER_GRAPH}, False)],
 )
 def test_the_table_shows_the_papers_figure_only_for_the_papers_run(tiny, tmp_path, capsys, monkeypatch, changes, paper):
-    request = replace(tiny, variant="skcl_full05", epochs=300, changes={}, out=tmp_path)
-    experiment = prepare(request)
-    request = replace(request, **{"graph": None} | changes)
-    dataset = replace(experiment.dataset, name="cifar100-lt")
-    experiment = replace(
-        experiment, request=request, epochs=request.epochs, dataset=dataset, changes=tuple(request.changes)
-    )
+    config = prepare(replace(tiny, variant="skcl_full05", epochs=300, changes={})).config(0)
+    config = replace(config, data=replace(config.data, name="cifar100-lt"), **{"graph": None} | changes)
     keys = ("top1", "balanced", "half_a", "half_b", "many", "medium")
+    monkeypatch.setattr(RunFolder, "config", lambda folder: replace(config, seed=int(folder.path.name)))
     monkeypatch.setattr(
-        "skcl.runs.folder.RunFolder.metrics",
-        lambda folder: [{"epoch": 1, "few": None} | dict.fromkeys(keys, 10 + 2 * int(folder.path.name[-1]))],
+        RunFolder,
+        "metrics",
+        lambda folder: [{"epoch": 1, "few": None} | dict.fromkeys(keys, 10 + 2 * int(folder.path.name))],
     )
-    print_results(experiment, [0, 1, 2])
+    print_results([RunFolder(tmp_path / seed) for seed in "012"])
     table = " ".join(capsys.readouterr().out.split())
     assert "mean 1 12.00" in table and "± SD 2.00" in table
     assert ("paper 300 53.69 53.44" in table) == paper

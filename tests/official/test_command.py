@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -150,8 +151,10 @@ def test_a_dry_run_prints_upstreams_command_and_touches_nothing(tmp_path, skcl, 
 @pytest.mark.upstream
 def test_on_a_cpu_the_native_command_is_named_and_training_carries_on(tiny, tmp_path, skcl, monkeypatch):
     requests = []
-    monkeypatch.setattr("skcl.cli.training.train", lambda experiment, *rest: requests.append(experiment.request))
-    monkeypatch.setattr("skcl.cli.training.print_results", lambda *arguments: None)
+    monkeypatch.setattr("skcl.engines.prepare", lambda request, load: requests.append(request) or prepare(request))
+    monkeypatch.setattr("skcl.engines.train", lambda *arguments: None)
+    monkeypatch.setattr("skcl.api.train.Run", lambda *arguments, dataset: SimpleNamespace(folder=None))
+    monkeypatch.setattr("skcl.cli.training.print_results", lambda runs: None)
     settings = ["--set", "graph_weight=0.25", "--set", "smoothing=0.1", "--stop-after", 2, "--imbalance", 5]
     outcome = skcl("official", "skcl_full", 4, *options(tiny, tmp_path / "my runs"), *settings)
     estimate, hint = outcome.out.splitlines()[-2:]
