@@ -83,3 +83,9 @@ def test_whole_numbers(text):
 def test_a_doubtful_whole_number_is_not_guessed(text):
     with pytest.raises(UserError, match="here: epochs is"):
         whole_number(text, "epochs", "here")
+
+
+def test_an_error_that_quotes_escape_codes_stays_text(tmp_path):
+    with pytest.raises(UserError) as refusal:
+        whole_number("many", "\x1b[2J\x9bepochs", "here")
+    assert r"\x1b[2J\x9bepochs" in refusal.value.for_command_line and str(refusal.value).isprintable()

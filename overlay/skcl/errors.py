@@ -1,5 +1,6 @@
 """The failures that are reported as one message, without a traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -8,6 +9,8 @@ class UserError(Exception):
     """A mistake that the user can mend. The message names the cause and the remedy. Exit status 2."""
 
     def __init__(self, message: str) -> None:
+        # It may quote a heading or a file's name, whose control characters would steer a terminal.
+        message = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message)
         super().__init__(message)
         # The Python API rewords the message, so that it names arguments and not flags.
         self.for_command_line = message

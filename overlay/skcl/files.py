@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ from skcl.errors import UserError
 
 def cache_dir() -> Path:
     """The folder for downloads and decoded images: `SKCL_CACHE`, or `~/.cache/skcl`."""
-    return Path(os.environ.get("SKCL_CACHE") or Path.home() / ".cache" / "skcl")
+    return Path(os.environ.get("SKCL_CACHE") or Path.home() / ".cache" / "skcl").expanduser()
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
@@ -30,6 +30,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}. Mend that and run the command again.") from error
+        remedy = "Set SKCL_CACHE to a folder with room" if path.is_relative_to(cache_dir()) else "Mend that"
+        raise UserError(f"Cannot write {path}: {error.strerror}. {remedy} and run the command again.") from error
     finally:
-        partial.unlink(missing_ok=True)
+        # On a read-only disk, even removing a file that is not there fails.
+        with suppress(OSError):
+            partial.unlink()
