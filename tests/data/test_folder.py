@@ -2,9 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from skcl.data.pictures import read_picture
 from skcl.errors import UserError
 from tests.support.images import COUNTS, load, write_classes, write_folder
 
@@ -81,34 +79,9 @@ def test_a_benchmarks_name_is_not_given_to_other_data(folder):
     assert load(folder.rename(folder.with_name("cifar100-lt"))).name == "cifar100-lt-custom"
 
 
-@pytest.mark.parametrize(
-    ("picture", "suffix", "colour"),
-    [
-        (Image.new("L", (50, 20), 77), "png", [77] * 3),
-        (Image.new("I;16", (9, 9), 77 * 257), "png", [77] * 3),
-        (Image.new("RGBA", (9, 40), (0, 0, 0, 0)), "png", [255] * 3),
-        (Image.new("CMYK", (64, 48), (255, 0, 0, 0)), "tif", [0, 255, 255]),
-        (Image.new("RGB", (64, 48), (0, 0, 255)), "gif", [0, 0, 255]),
-    ],
-)
-def test_pictures_of_any_mode_and_size(picture, suffix, colour, tmp_path):
-    picture.save(tmp_path / f"picture.{suffix}")
-    assert np.array_equal(read_picture(tmp_path / f"picture.{suffix}", 16), np.full((16, 16, 3), colour))
-
-
-def test_a_photograph_is_turned_upright_and_cropped_to_its_centre(tmp_path):
-    sideways = Image.new("L", (3000, 2000), 0)
-    sideways.paste(255, (500, 0, 1500, 2000))
-    exif = Image.Exif()
-    exif[0x0112] = 6  # the camera was held upright
-    sideways.save(tmp_path / "photo.jpg", exif=exif)
-    pixels = read_picture(tmp_path / "photo.jpg", 16)
-    assert pixels[1:7].min() > 240 and pixels[9:].max() < 15
-
-
 def test_unread_formats_are_counted_aloud(folder):
-    (folder / "train/ant/IMG_1.HEIC").write_text("not read")
-    assert "1 .heic" in load(folder).notes[0]
+    (folder / "train/ant/IMG_1.CR2").write_text("not read")
+    assert "1 .cr2" in load(folder).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -150,22 +123,3 @@ def test_a_cut_can_start_below_the_largest_class(tmp_path):
     dataset = load(folder, max_per_class=8, imbalance=4)
     assert (dataset.name, dataset.class_counts.tolist()) == ("shop-max8-imb4", [4, 8, 2])
     assert load(folder, max_per_class=5).class_counts.tolist() == [5, 5, 2]
-
-
-def test_twelve_bits_in_sixteen_get_a_warning_and_a_way_to_set_the_range(tmp_path):
-    for index in range(6):
-        (folder := tmp_path / "ab"[index % 2]).mkdir(exist_ok=True)
-        Image.new("I;16", (9, 9), 4095 - 100 * index).save(folder / f"{index}.tif")
-    dark = load(tmp_path)
-    assert dark.train.images.max() <= 15
-    assert "0 to 4095" in dark.warnings[0] and "--pixel-max 4095" in dark.warnings[0]
-    assert load(tmp_path).warnings == dark.warnings
-    bright = load(tmp_path, pixel_max=4095)
-    assert (bright.warnings, max(split.images.max() for split in bright.splits.values())) == ((), 255)
-    assert "6 images have values up to 4095" in load(tmp_path, pixel_max=1023).warnings[0]
-
-
-@pytest.mark.parametrize("highest", [65535, 4095])
-def test_a_16_bit_pgm_is_read_by_its_own_range(tmp_path, highest):
-    (path := tmp_path / "scan.pgm").write_bytes(b"P5 2 2 %d\n" % highest + (highest // 2).to_bytes(2) * 4)
-    assert np.array_equal(read_picture(path, 8), np.full((8, 8, 3), 127))

@@ -1,9 +1,14 @@
+import errno
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from skcl.errors import UserError
+from skcl.files import write_atomically
 from tests.support.images import load, write_folder
 from tests.support.tripwire import Tripwire
 
@@ -64,3 +69,31 @@ def test_the_cache_of_other_images_is_not_used(folder, tmp_path):
     for pattern in ("*.npy", "*.npz"):
         shutil.copy(*sorted((tmp_path / "cache").rglob(pattern)))
     assert load(folder).fingerprint == before.fingerprint
+
+
+def test_two_images_of_one_size_and_time_that_change_places_are_noticed(folder):
+    first, second, aside = (folder / "train" / name for name in ("ant/x.bmp", "bee/x.bmp", "x"))
+    for file, colour in ((first, "red"), (second, "blue")):
+        Image.new("RGB", (32, 32), colour).save(file)
+        os.utime(file, (0, 0))
+    before = load(folder).fingerprint
+    for source, target in ((first, aside), (second, first), (aside, second)):
+        source.rename(target)
+    assert load(folder).fingerprint != before
+
+
+def test_a_read_only_cache_is_done_without_or_named(folder, tmp_path, monkeypatch):
+    before = load(folder, image_size=9).fingerprint
+    shutil.rmtree(tmp_path / "cache/images")
+    open_file = Path.open
+
+    def read_only(path, mode="w", **options):
+        if mode.startswith("r"):
+            return open_file(path, mode, **options)
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(Path, "open", read_only)
+    monkeypatch.setattr(Path, "unlink", read_only)
+    assert load(folder, image_size=9).fingerprint == before
+    with pytest.raises(UserError, match="SKCL_CACHE"):
+        write_atomically(tmp_path / "cache/features", b"")

@@ -1,9 +1,7 @@
 """Folders as people really have them."""
 
 import os
-import shutil
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 
@@ -161,22 +159,6 @@ def test_validation_images_are_held_out_before_the_cut_and_whatever_its_seed(tmp
     assert other.name.endswith("-val0.25-imb4")
 
 
-def test_copies_are_found_between_any_two_splits(tmp_path):
-    assert load(write_images(tmp_path, *PETS, "val/cat/*2.png")).warnings == ()
-    for original, copy in (("train/cat/1", "test/dog/x"), ("train/dog/0", "val/cat/y"), ("val/cat/0", "test/cat/z")):
-        shutil.copy(tmp_path / f"{original}.png", tmp_path / f"{copy}.png")
-    validation, test, both = load(tmp_path).warnings
-    assert "1 of the 3 validation images" in validation and "val/cat/y.png = train/dog/0.png" in validation
-    assert "1 of the 4 test images is a copy of a training" in test and "test/dog/x.png = train/cat/1.png" in test
-    assert "test/cat/z.png = val/cat/0.png" in both
-
-
-def test_copies_are_found_in_a_split_that_we_made(tmp_path):
-    write_images(tmp_path, "cat/*1.png", "dog/*5.png")
-    shutil.copy(tmp_path / "cat/0.png", tmp_path / "cat/again.png")
-    assert "cat/0.png = cat/again.png" in load(tmp_path).warnings[0]
-
-
 def test_files_are_in_the_order_of_sorted_paths(tmp_path):
     write_images(tmp_path, "a.png", "a/z.png", "a b/c.png", "a-.png", "B.png")
     assert image_files(tmp_path, Counter()) == sorted(tmp_path.rglob("*.png"))
@@ -186,24 +168,6 @@ def test_superclasses_of_one_name_in_two_branches_stay_two(tmp_path):
     leaves = ("Fruit/Other/Fig", "Fruit/Other/Date", "Roots/Other/Yam")
     dataset = load(write_images(tmp_path, *(f"{leaf}/*2.png" for leaf in leaves)), classes="leaf")
     assert dataset.superclasses == ("Fruit/Other", "Fruit/Other", "Roots/Other")
-
-
-def test_copies_follow_the_cut_that_a_seed_draws(tmp_path):
-    write_images(tmp_path, *PETS)
-    shutil.copy(tmp_path / "train/cat/0.png", tmp_path / "test/cat/seen.png")
-    dataset = load(tmp_path, max_per_class=1)
-    kept, left_out = (replace(dataset, train=dataset.uncut.take([first, -1])) for first in (0, 1))
-    assert "seen.png = train/cat/0.png" in kept.warnings[0]
-    assert left_out.warnings == ()
-
-
-def test_copies_are_found_between_the_test_sets_halves(tmp_path):
-    write_images(tmp_path, *PETS)
-    shutil.copy(tmp_path / "test/cat/0.png", tmp_path / "test/cat/again.png")
-    (warning,) = load(tmp_path).warnings
-    assert warning.startswith("Half A of the test set shares 1 of") and "test/cat/again.png" in warning
-    # With validation images, nothing is decided on half B.
-    assert load(write_images(tmp_path, "val/cat/0.png")).warnings == ()
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_a_test_label_that_training_lacks_is_named(root):
 
 def test_a_row_in_both_lists_is_a_copy(root):
     (root / "test.txt").write_text("val/tench/0.png 0\ntrain/tench/0.png 0")
-    assert "1 of the 2 test images is a copy" in listed(root).warnings[0]
+    assert [(one.split, one.images) for one in listed(root).copies] == [("test", 1)]
 
 
 def test_a_validation_list_takes_its_images_out_of_a_training_folder(root):

@@ -67,7 +67,7 @@ def test_images_that_do_not_fit_are_never_all_in_memory(tmp_path, monkeypatch):
 
 
 def test_a_long_first_reading_shows_its_progress(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("skcl.data.image_cache.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("skcl.data.decoded.SECONDS_BETWEEN_LINES", 0)
     load(write_folder(tmp_path))
     printed = capsys.readouterr()
     assert "20 of 20" in printed.err and not printed.out

@@ -66,7 +66,7 @@ def run(
         return
     _print_overview(dataset, classes)
     _print_classes(classes, rows)
-    copies = [] if dataset.copies else ["No image is in two splits."]
+    copies = [] if dataset.overlaps else ["No image is in two splits."]
     say()
     for note in (*dataset.notes, *copies, *(f"Warning: {warning}" for warning in dataset.warnings)):
         say(printable(note))

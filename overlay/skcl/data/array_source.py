@@ -1,42 +1,49 @@
 """The images of a `skcl.Data`, as splits."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 from PIL import Image
 
-from skcl.data.arrays import Data, Part
-from skcl.data.dataset import SourceImages, Split, numbered_names
-from skcl.data.pictures import Decoding, square_pixels
+from skcl.data.arrays import ArraySplit, Data
+from skcl.data.dataset import SourceImages
+from skcl.data.decoded import clipping_warnings, collect
+from skcl.data.grouping import given_groups
+from skcl.data.pictures import Decoding, Examined, examine
+from skcl.data.split import numbered_names
 from skcl.errors import UserError
 
 
 def read_arrays(data: Data, decoding: Decoding) -> SourceImages:
-    numbers: dict[str, int] = {}
-    splits = {}
+    """The images are resized and known as those of files are, so arrays and a folder of them are split alike."""
+    groups = given_groups({role: part.groups for role, part in data.parts.items()})
+    decoded, splits = {}, {}
     for role, part in data.parts.items():
-        groups = np.array([numbers.setdefault(name, len(numbers)) for name in part.groups]) if part.groups else None
-        names = numbered_names(role, len(part.labels))
-        splits[role] = Split(_squares(role, part, decoding), part.labels, names=names, groups=groups)
-    notes: tuple[str, ...] = ()
+        count = len(part.labels)
+        decoded[role] = collect(_examined(role, part, decoding), count, decoding.size, keep_pixels=True)
+        splits[role] = decoded[role].as_split(decoding, part.labels, numbered_names(role, count), groups[role])
+    notes = []
     if "validation" in splits and "test" not in splits:
-        splits["test"], notes = (
-            splits.pop("validation"),
-            ("Scores are on the validation images, since there is no test.",),
-        )
-    return SourceImages(data.class_names, splits["train"], splits.get("test"), notes, splits.get("validation"))
+        splits["test"] = splits.pop("validation")
+        notes.append("Scores are on the validation images, since there are no test images.")
+    return SourceImages(
+        class_names=data.class_names,
+        train=splits["train"],
+        test=splits.get("test"),
+        validation=splits.get("validation"),
+        notes=tuple(notes),
+        doubts=clipping_warnings(decoded.values(), decoding.pixel_max),
+        has_16_bits=any(split.has_16_bits for split in decoded.values()),
+    )
 
 
-def _squares(role: str, part: Part, decoding: Decoding) -> np.ndarray:
-    """uint8 [N, S, S, 3], made as those of image files are."""
-    shape = (len(part.labels), decoding.size, decoding.size, 3)
-    if isinstance(part.images, np.ndarray) and part.images.shape == shape:
-        return part.images
-    squares = np.empty(shape, np.uint8)
+def _examined(role: str, part: ArraySplit, decoding: Decoding) -> Iterator[Examined]:
     for index, image in enumerate(part.images):
         try:
-            squares[index] = square_pixels(_picture(image), decoding)[0]
+            yield examine(partial(_picture, image), decoding)
         except (OSError, ValueError) as error:
             raise UserError(f"Cannot read image {index} of {role} ({error}). Replace or remove it.") from error
-    return squares
 
 
 def _picture(image: np.ndarray | Image.Image) -> Image.Image:

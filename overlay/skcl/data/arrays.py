@@ -20,7 +20,7 @@ _DARKEST = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class ArraySplit:
     """One split. `images` is uint8 [N, H, W, C], or a tuple of such images or PIL's. `labels` is int64 [N].
 
     `groups` has the name of each image's group, if any were given.
@@ -71,7 +71,9 @@ class Data:
         scale = _scale(images)
         self.name = name
         self.class_names, numbered = _numbered(labels, class_names)
-        self.parts = {role: Part(_as_bytes(images[role], scale), numbered[role], by_role.get(role)) for role in pairs}
+        self.parts = {
+            role: ArraySplit(_as_bytes(images[role], scale), numbered[role], by_role.get(role)) for role in pairs
+        }
 
     @property
     def side(self) -> int | None:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from skcl.data.dataset import SourceImages, Split, numbered_names
+from skcl.data.dataset import SourceImages
+from skcl.data.split import Split, numbered_names
 from skcl.errors import UserError
 from skcl.files import cache_dir
 
@@ -49,7 +50,8 @@ def download_cifar(family: str) -> SourceImages:
         found = f" {archive} is there, but is not the real archive." if archive.exists() else ""
         raise UserError(
             f"Cannot get {source.filename} from {source.url} ({error}).{found} To use a local copy, "
-            f"save it as {archive}, or pass a folder of images with --data FOLDER."
+            f"save it as {archive}, or pass a folder of images with --data FOLDER. "
+            "SKCL_CACHE names another folder to keep it in."
         ) from error
     return SourceImages(tuple(train.classes), _split("train", train), _split("test", test))
 

@@ -13,7 +13,7 @@ class Labelled:
     """One split as its folder or list gives it. `files` has each class's images, under the name that it has there.
 
     `origin` names the folder or list in messages. `parents` has each class's superclass, if there are any.
-    `left_out` has the reason for each image that was seen and not taken.
+    `left_out` has the reason for each image that was seen and not taken, and `groups` the group of each that has one.
     """
 
     origin: str
@@ -22,6 +22,7 @@ class Labelled:
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     listed: bool = False
+    groups: dict[str, str] = field(default_factory=dict)
 
     def paths(self) -> list[str]:
         return [path for paths in self.files.values() for path in paths]

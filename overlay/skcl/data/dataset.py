@@ -1,88 +1,19 @@
 """A data set, as both engines receive it."""
 
 import hashlib
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from skcl.data.copies import Copies, find_copies
-from skcl.data.pictures import Decoding, digests_of, read_pictures
+from skcl.data.copies import BenchmarkCopies, Copies, SharedGroups, find_overlaps, label_conflicts
+from skcl.data.held_out import half_b
 from skcl.data.spec import DataSpec
-from skcl.errors import UserError, listing
+from skcl.data.split import Split
+from skcl.errors import listing
 from skcl.names import name_key
 
-__all__ = ["DataSpec", "Dataset", "PassedOver", "SourceImages", "Split", "numbered_names"]
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Images with their `labels`, int64 [N].
-
-    `pixels` is uint8 [N, S, S, 3], or for images that stay on disk, how to decode them. `paths` has the full path of
-    each file, if there are files. `names`, str [N], is what a run stores and a message shows: a path from the data's
-    folder, or a position such as `test/17`. `groups`, int64 [N], gives one number to the images that belong together,
-    in this split and in the others. It is None if each image stands alone.
-    """
-
-    pixels: np.ndarray | Decoding
-    labels: np.ndarray
-    paths: np.ndarray | None = None
-    known_digests: np.ndarray | None = None
-    names: np.ndarray = field(default_factory=lambda: np.empty(0, object))
-    groups: np.ndarray | None = None
-
-    def __post_init__(self) -> None:
-        if not len(self.names):
-            object.__setattr__(self, "names", numbered_names("image", len(self)))
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    @property
-    def in_memory(self) -> bool:
-        return isinstance(self.pixels, np.ndarray)
-
-    @property
-    def size(self) -> int:
-        """The side S of every image."""
-        return int(self.pixels.shape[1]) if isinstance(self.pixels, np.ndarray) else self.pixels.size
-
-    @property
-    def images(self) -> np.ndarray:
-        """uint8 [N, S, S, 3], of a split that is `in_memory`."""
-        if not isinstance(self.pixels, np.ndarray):
-            raise UserError(
-                f"This needs all {len(self):,} images in memory, and they do not fit. Use a smaller --image-size, "
-                "or set SKCL_IMAGE_MEMORY to the gigabytes that images may take."
-            )
-        return self.pixels
-
-    def fetch(self, indices: np.ndarray) -> np.ndarray:
-        """uint8 [n, S, S, 3]. Any number of threads may call it at once."""
-        if isinstance(self.pixels, np.ndarray):
-            return self.pixels[indices]
-        assert self.paths is not None and self.known_digests is not None
-        paths = self.paths[indices]
-        images = read_pictures(paths, self.pixels, workers=0)
-        if len(changed := paths[digests_of(images) != self.known_digests[indices]]):
-            raise UserError(f"These images have changed since they were first read: {listing(changed)}. Put them back.")
-        return images
-
-    def take(self, indices: np.ndarray) -> "Split":
-        """The images at `indices`, with all that is known of each."""
-        known = {column.name: getattr(self, column.name) for column in fields(self)}
-        return replace(self, **{name: rows[indices] for name, rows in known.items() if isinstance(rows, np.ndarray)})
-
-    @cached_property
-    def digests(self) -> np.ndarray:
-        """Each image's identity, whatever its file name or position: uint64 [N], from its pixels."""
-        return digests_of(self.images) if self.known_digests is None else self.known_digests
-
-
-def numbered_names(role: str, count: int) -> np.ndarray:
-    """str [N]: names such as `test/17`, for images that have no file."""
-    return np.array([f"{role}/{index}" for index in range(count)], dtype=object)
+__all__ = ["DataSpec", "Dataset", "PassedOver", "SourceImages", "Split"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +28,7 @@ class SourceImages:
     superclasses: tuple[str, ...] | None = None
     doubts: tuple[str, ...] = ()
     passed_over: tuple["PassedOver", ...] = ()
+    has_16_bits: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +52,8 @@ class Dataset:
     again from any directory gives the same images. `superclasses` has one name for each class, if the data give any.
 
     `notes` say how the data were read, and include a sentence for each of `passed_over`. `doubts` are the ways in
-    which they may have been misread.
+    which they may have been misread. `has_standard_test` says that the test set is a benchmark's, whose halves and
+    intervals stay as everyone has them, whatever copies it holds.
     """
 
     name: str
@@ -135,6 +68,7 @@ class Dataset:
     superclasses: tuple[str, ...] | None = None
     doubts: tuple[str, ...] = ()
     passed_over: tuple[PassedOver, ...] = ()
+    has_standard_test: bool = False
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -143,14 +77,22 @@ class Dataset:
         return {role: split for role, split in splits.items() if split is not None}
 
     @cached_property
-    def copies(self) -> tuple[Copies, ...]:
-        """Worked out and not stored, so that they follow `train` when a seed draws its own cut."""
-        return find_copies(self)
+    def overlaps(self) -> tuple[Copies, ...]:
+        """The copies and groups that are in two splits. They follow `train` when a seed draws its own cut."""
+        decides_on_halves = self.validation is None and not self.has_standard_test
+        found = find_overlaps(self.splits, self.in_half_b if decides_on_halves else None)
+        known = ("test", "train") if self.has_standard_test else None
+        return tuple(BenchmarkCopies(**vars(one)) if (one.split, one.of) == known else one for one in found)
 
     @property
+    def copies(self) -> tuple[Copies, ...]:
+        return tuple(overlap for overlap in self.overlaps if not isinstance(overlap, SharedGroups))
+
+    @cached_property
     def warnings(self) -> tuple[str, ...]:
         """The reasons to doubt a score on these data. They stay with a run."""
-        return (*self.doubts, *map(str, self.copies))
+        conflicts = [] if self.has_standard_test else label_conflicts(self.splits, self.class_names)
+        return (*self.doubts, *map(str, self.overlaps), *conflicts)
 
     @property
     def image_size(self) -> int:
@@ -168,15 +110,16 @@ class Dataset:
     def in_half_b(self) -> np.ndarray:
         """bool [N]: the test images that decisions may use. The others, half A, are held out.
 
-        Each class is dealt out alternately in the order of its images' digests, so the halves depend
-        on no seed and no file name, and a folder has the same ones as the download.
+        The halves depend on no seed, file name or image size, so a folder has the same ones as the download.
         """
+        test = self.test
         if self.spec.rules.half_b:
-            return self.spec.rules.half_b(self.test.labels, self.test.digests)
-        order = np.lexsort((self.test.digests, self.test.labels))
-        in_half_b = np.zeros(len(order), dtype=bool)
-        in_half_b[order[1::2]] = True
-        return in_half_b
+            return self.spec.rules.half_b(test.labels, test.digests)
+        # A test set that is all one site must be divided all the same, and `overlaps` then says so.
+        for together in () if self.has_standard_test else (test.groups, test.copy_sets):
+            if (in_half_b := half_b(test.labels, test.identities, together)).any():
+                return in_half_b
+        return half_b(test.labels, test.identities, None)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from skcl.data.dataset import SourceImages, Split, numbered_names
+from skcl.data.dataset import SourceImages
+from skcl.data.split import Split, numbered_names
 
 DIGIT_NAMES = tuple("0123456789")
 DIGIT_SIZE = 8

@@ -14,7 +14,7 @@ from skcl.data.dataset import PassedOver
 from skcl.data.listed_files import class_folders_of
 from skcl.data.lists import looks_like_list
 from skcl.data.spec import DataSpec, with_full_paths
-from skcl.data.splits import Splits, find_splits
+from skcl.data.split_sources import Splits, find_splits
 from skcl.data.tree import SUFFIXES, Tree, as_text, describe_strays, in_order, stray_suffixes, walk
 from skcl.errors import UserError, listing
 from skcl.names import MAX_CLASSES, name_key, pair_names, spelling_key
@@ -27,6 +27,7 @@ class Layout:
     """`files` has, for `train` and for `validation` and `test` if they are given, the paths of each class.
 
     Classes are in the order of their names, and files in that of their paths, which start from `root`.
+    `groups` has the patient, animal or site of each path for which a table gives one.
     """
 
     root: Path
@@ -36,11 +37,12 @@ class Layout:
     passed_over: tuple[PassedOver, ...]
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    groups: dict[str, str]
 
 
 def find_layout(spec: DataSpec) -> Layout:
     spec = with_full_paths(spec)
-    tree = walk(Path(spec.source), know_own_output=spec.rules.passes_over_own_output)
+    tree = walk(Path(spec.source), spec.rules)
     splits = find_splits(tree, spec)
     train = splits.labelled["train"]
     _check_classes(tree, train)
@@ -65,6 +67,7 @@ def find_layout(spec: DataSpec) -> Layout:
         passed_over=passed_over,
         notes=tuple(dict.fromkeys(map(as_text, notes))),
         warnings=tuple(map(as_text, splits.warnings)),
+        groups={path: group for split in splits.labelled.values() for path, group in split.groups.items()},
     )
 
 

@@ -11,8 +11,11 @@ from skcl.data.cifar import CIFAR, TEST_IMAGES, download_cifar
 from skcl.data.dataset import Dataset, SourceImages, Split
 from skcl.data.digits import DIGIT_SIZE, load_digits
 from skcl.data.folder import read_folder
-from skcl.data.held_out import hold_out
+from skcl.data.grouping import grouped
+from skcl.data.held_out import held_out
 from skcl.data.longtail import draw_subset, long_tail_counts
+from skcl.data.rgb import WHITE_OF_16_BITS
+from skcl.data.rules import Rules
 from skcl.data.spec import IMAGE_SIZES, DataSpec, check_spec, with_full_paths
 from skcl.errors import UserError, listing
 from skcl.names import name_key
@@ -56,37 +59,47 @@ def load_dataset(spec: DataSpec) -> Dataset:
         images = read_arrays(spec.arrays, spec.rules.decoding(size, spec.pixel_max))
     else:
         images = source.load() if source else read_folder(spec, size)
-    uncut, test, validation, notes = images.train, images.test, images.validation, images.notes
+    if images.has_16_bits and not spec.pixel_max:
+        # Their range is now known, so the model will not refuse a single dark image.
+        spec = replace(spec, pixel_max=WHITE_OF_16_BITS)
+    given = {"train": images.train, "validation": images.validation, "test": images.test}
+    splits = grouped({role: split for role, split in given.items() if split is not None})
+    uncut, test, validation, notes = splits["train"], splits.get("test"), splits.get("validation"), images.notes
+    family = source.family if source else family_of(images.class_names)
+    has_standard_test = test is not None and bool(source or (family and len(test) == TEST_IMAGES))
     if test is None:
-        uncut, test = hold_out(uncut, HELD_OUT_SHARE, spec.rules)
+        uncut, test = _hold_out(uncut, HELD_OUT_SHARE, spec.rules)
         notes = (f"No test split: {len(test):,} images, a fixed fifth of each class, are held out.", *notes)
     if len(test) < 2:
-        raise UserError(f"{spec.source} gives {len(test)} test images, and two are the least. Add images.")
+        raise UserError(f"{spec.source} gives {len(test)} test images, and two are the least. {_too_few(uncut)}")
     if untested := np.setdiff1d(np.arange(len(images.class_names)), test.labels).tolist():
         names = listing(images.class_names[label] for label in untested)
         notes += (f"No test image, so left out of the scores: {names}.",)
     if spec.val_share:
         # Before the cut, so that they are the same for every subset seed and cost the tail nothing.
-        uncut, validation = hold_out(uncut, spec.val_share, spec.rules)
+        uncut, validation = _hold_out(uncut, spec.val_share, spec.rules)
         if not len(validation):
-            raise UserError("--val-share can hold out nothing, since every class has one training image.")
+            raise UserError(f"--val-share can hold out nothing, since every class keeps an image. {_too_few(uncut)}")
         notes += (f"{len(validation):,} training images are held out for validation.",)
+    if (images.test is None or spec.val_share) and not spec.rules.hold_out and (copied := _copied(splits["train"])):
+        notes += (f"{copied:,} images have a copy or near-copy, and stay with it when images are held out.",)
     train = _cut(uncut, spec, images.class_names) if spec.is_cut else uncut
     if len(train) < len(uncut) and not source:
         notes += (f"The cut leaves out {len(uncut) - len(train):,} of {len(uncut):,} training images.",)
     dataset = Dataset(
         name="",
-        family=source.family if source else family_of(images.class_names),
+        family=family,
         spec=spec,
         class_names=images.class_names,
         train=train,
         uncut=uncut,
-        test=test,
+        test=replace(test, groups=None) if has_standard_test else test,
         notes=notes,
         validation=validation,
         superclasses=images.superclasses,
         doubts=images.doubts,
         passed_over=images.passed_over,
+        has_standard_test=has_standard_test,
     )
     return replace(dataset, name=_name(dataset))
 
@@ -120,6 +133,31 @@ def family_of(class_names: tuple[str, ...]) -> str | None:
     """The CIFAR data set that has exactly these classes. Folders named 0 to 9 need not hold digits."""
     keys = set(map(name_key, class_names))
     return next((name for name, known in CIFAR.items() if keys == set(map(name_key, known.class_names))), None)
+
+
+def _hold_out(images: Split, share: float, rules: Rules) -> tuple[Split, Split]:
+    """The rest, and `share` of each class."""
+    if rules.hold_out:
+        chosen = rules.hold_out(images.labels, images.digests, share)
+    else:
+        chosen = held_out(images.labels, images.identities, images.groups, share)
+    return images.take(np.flatnonzero(~chosen)), images.take(np.flatnonzero(chosen))
+
+
+def _copied(images: Split) -> int:
+    assert images.copy_sets is not None
+    sizes = np.bincount(images.copy_sets)
+    return int(sizes[sizes > 1].sum())
+
+
+def _too_few(images: Split) -> str:
+    """The remedy when too little can be held out."""
+    if images.groups is None or (groups := len(np.unique(images.groups))) == len(images):
+        return "Add images."
+    return (
+        f"The {len(images):,} training images are {groups:,} groups or sets of copies, and none may be divided. "
+        "Add images of other groups, or give the splits yourself."
+    )
 
 
 def _cut(uncut: Split, spec: DataSpec, class_names: tuple[str, ...]) -> Split:

@@ -16,7 +16,7 @@ class Outline(Dataset):
     """Its images are blank, so it is never trained on and has no copies. Its fingerprint can only be given to it."""
 
     fingerprint: str = ""
-    copies: tuple[Copies, ...] = ()
+    overlaps: tuple[Copies, ...] = ()
 
 
 def outline(spec: DataSpec) -> Outline | None:
@@ -36,6 +36,7 @@ def outline(spec: DataSpec) -> Outline | None:
         train=_blank(long_tail_counts(uncut, imbalance)),
         uncut=_blank(uncut),
         test=_blank(np.full(len(names), TEST_IMAGES // len(names))),
+        has_standard_test=True,
     )
 
 

@@ -1,76 +1,120 @@
 """Image files to uint8 arrays."""
 
 import hashlib
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
+from skcl.data.limits import cores, machine_memory
 from skcl.data.read_ahead import read_ahead
+from skcl.data.rgb import NO_LEVEL, WHITE_OF_16_BITS, ToRgb, as_shown
+from skcl.data.sketches import THUMBNAIL_SIDE, sketch_of, thumbnail_of
 from skcl.errors import UserError, listing
 
 MAX_FILE_BYTES = 10**9
-# The peak of an image that has no 16-bit values.
-NO_PEAK = -1
 _FILES_A_TASK = 16
+# What a pixel takes while it is decoded: 4 bytes, in the file's own form, in RGB and upright.
+_BYTES_A_PIXEL = 12
+# 16-bit images that stay within this many bits use a quarter of their range, or less.
+_DARK_BITS = 14
 
-
-# From an open file and `pixel_max` to an RGB image and its highest 16-bit value.
-ToRgb = Callable[[Image.Image, int | None], tuple[Image.Image, int]]
-
-
-def as_shown(file: Image.Image, pixel_max: int | None) -> tuple[Image.Image, int]:
-    """The image as a viewer shows it, in RGB, and its highest 16-bit value."""
-    picture, peak = ImageOps.exif_transpose(file), NO_PEAK
-    # Pillow opens a 16-bit PGM as 32 bits, scaled to 65535.
-    if picture.mode.startswith("I;16") or (picture.mode, file.format) == ("I", "PPM"):
-        values = np.asarray(picture).astype(np.int32)
-        peak = int(values.max())
-        # Pillow's own conversion clips at 255, which would turn most 16-bit scans white.
-        scaled = values * 256 // ((pixel_max or 65535) + 1)
-        picture = Image.fromarray(scaled.clip(max=255).astype(np.uint8))
-    elif picture.mode in ("I", "F"):
-        raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
-    if picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return picture.convert("RGB"), peak
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Decoding:
-    """`size` is the side of the result. `pixel_max` is the 16-bit value that becomes white."""
+    """`size` is the side of the result. `pixel_max` is the 16-bit value that becomes white, if that is known."""
 
     size: int
     pixel_max: int | None = None
     to_rgb: ToRgb = as_shown
 
 
-def read_picture(path: Path | str, size: int, pixel_max: int | None = None) -> np.ndarray:
-    """uint8 [size, size, 3]: upright, in RGB, the shorter side scaled to `size` and the centre kept."""
-    return _decode(Path(path), Decoding(size, pixel_max))[0]
+class Examined(NamedTuple):
+    """An image's `pixels` [S, S, 3] and the `level` of its 16-bit values, with its `identity` and its `sketch`."""
+
+    pixels: np.ndarray
+    level: int
+    identity: np.uint64
+    sketch: np.ndarray
 
 
-def read_pictures(paths: Iterable[Path | str], decoding: Decoding, workers: int | None = None) -> np.ndarray:
-    """uint8 [N, S, S, 3]. Names every file that cannot be read."""
-    files = list(paths)
-    images = np.empty((len(files), decoding.size, decoding.size, 3), np.uint8)
-    for index, (image, _) in enumerate(decode_each(files, decoding, workers)):
-        images[index] = image
-    return images
+def square_pixels(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
+    """uint8 [S, S, 3]: as a viewer shows it, the shorter side scaled and the centre kept. With its 16-bit level."""
+    pixels, level = _square(file, decoding)
+    refuse_dark([level], decoding, [getattr(file, "filename", "") or "the image"])
+    return pixels, level
 
 
 def decode_each(
-    paths: list[Path | str] | list[str], decoding: Decoding, workers: int | None = None
+    paths: Sequence[Path | str], decoding: Decoding, workers: int | None = None
 ) -> Iterator[tuple[np.ndarray, int]]:
-    """Each image with its highest 16-bit value, in order. After the last, names every file that cannot be read."""
+    """`square_pixels` of each file, in order. After the last, names every file that cannot be read."""
+    levels = []
+    for pixels, level in _each(paths, partial(_read, decoding=decoding), workers):
+        levels.append(level)
+        yield pixels, level
+    refuse_dark(levels, decoding, paths)
 
-    def attempt(path: Path | str) -> tuple[np.ndarray, int] | str:
+
+def read_again(paths: Sequence[str], decoding: Decoding) -> np.ndarray:
+    """uint8 [N, S, S, 3], of files whose range was checked when they were first read. The caller does the work."""
+    images = [pixels for pixels, _ in _each(paths, partial(_read, decoding=decoding), workers=0)]
+    return np.array(images, np.uint8).reshape(-1, decoding.size, decoding.size, 3)
+
+
+def examine_each(paths: Sequence[str], decoding: Decoding) -> Iterator[Examined]:
+    """`examine` of each file, in order. After the last, names every file that cannot be read."""
+    return _each(paths, lambda path: examine(partial(_open, path), decoding), None)
+
+
+def examine(opener: Callable[[], AbstractContextManager[Image.Image]], decoding: Decoding) -> Examined:
+    """An image's pixels, and what it is known by. That owes nothing to `decoding`, so that no setting moves a split."""
+    with opener() as file:
+        shorter_side, is_jpeg = min(file.size), file.format in ("JPEG", "MPO")
+        picture, level = _rgb(file, decoding)
+        pixels, thumbnail = _centre(picture, decoding.size), thumbnail_of(picture)
+    if level != NO_LEVEL or (is_jpeg and decoding.size != THUMBNAIL_SIDE):
+        with opener() as file:
+            white = None if level == NO_LEVEL else 2 ** max(level.bit_length(), 8) - 1
+            thumbnail = thumbnail_of(_rgb(file, Decoding(THUMBNAIL_SIDE, white, decoding.to_rgb))[0])
+    return Examined(pixels, level, digests_of([thumbnail])[0], sketch_of(thumbnail, shorter_side))
+
+
+def refuse_dark(levels: Sequence[int] | np.ndarray, decoding: Decoding, names: Sequence[object] | np.ndarray) -> None:
+    """Refuse 16-bit images of which most use little of their range, unless `decoding` says what is white."""
+    levels = np.asarray(levels)
+    deep = levels != NO_LEVEL
+    dark = np.flatnonzero(deep & (levels < 2**_DARK_BITS))
+    if decoding.pixel_max or 2 * len(dark) <= deep.sum():
+        return
+    level, examples = int(levels[dark].max()), listing((names[index] for index in dark.tolist()), 3)
+    bits = max(8, level.bit_length() + level.bit_length() % 2)
+    raise UserError(
+        f"These images have 16 bits, but nearly all their values are from 0 to {level}, so they would be read as very "
+        f"dark: {examples}. If they have {bits} bits, pass --pixel-max "
+        f"{2**bits - 1}. If they are that dark, pass --pixel-max {WHITE_OF_16_BITS}."
+    )
+
+
+def digests_of(images: Iterable[np.ndarray]) -> np.ndarray:
+    """uint64 [N]."""
+    return np.frombuffer(b"".join(hashlib.sha256(image.tobytes()).digest()[:8] for image in images), dtype="<u8")
+
+
+def _each(paths: Sequence[Path | str], read: Callable[[Path], Result], workers: int | None) -> Iterator[Result]:
+    def attempt(path: Path | str) -> Result | str:
         try:
-            return _decode(Path(path), decoding)
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            return read(Path(path))
+        except MemoryError:
+            return f"{path} (it has too many pixels for the memory that is free)"
+        except Exception as error:  # Pillow's decoders report a damaged file in any type of exception.
             return f"{path} ({error})"
 
     parts = (paths[start : start + _FILES_A_TASK] for start in range(0, len(paths), _FILES_A_TASK))
@@ -82,27 +126,49 @@ def decode_each(
         raise UserError(f"Cannot read these images: {listing(broken)}. Replace or remove them.")
 
 
-def digests_of(images: Iterable[np.ndarray]) -> np.ndarray:
-    """uint64 [N]."""
-    return np.frombuffer(b"".join(hashlib.sha256(image.tobytes()).digest()[:8] for image in images), dtype="<u8")
-
-
-def cores() -> int:
-    """Those that this process may use, which under Slurm are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _decode(path: Path, decoding: Decoding) -> tuple[np.ndarray, int]:
+def _open(path: Path) -> Image.Image:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"larger than the limit of {MAX_FILE_BYTES / 1e9:g} GB")
-    with Image.open(path) as file:
-        return square_pixels(file, decoding)
+    try:
+        return Image.open(path)
+    except UnidentifiedImageError:
+        # By its content, since a phone's photograph is often renamed to .jpg.
+        with path.open("rb") as file:
+            brand = file.read(12)[4:]
+        if not brand.startswith(b"ftyp"):
+            raise ValueError("it is empty, damaged or no image") from None
+    _add_heic_reader()
+    return Image.open(path)
 
 
-def square_pixels(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
-    """uint8 [S, S, 3], and the highest 16-bit value. Fingerprints are digests of these pixels, so none may move."""
-    size = decoding.size
+@cache
+def _add_heic_reader() -> None:
+    try:
+        import pillow_heif
+    except ImportError as error:
+        raise ValueError("HEIC needs `pip install pillow-heif`") from error
+    pillow_heif.register_heif_opener(thumbnails=False)
+
+
+def _read(path: Path, decoding: Decoding) -> tuple[np.ndarray, int]:
+    with _open(path) as file:
+        return _square(file, decoding)
+
+
+def _square(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
+    """Fingerprints are digests of these pixels, so none may move."""
+    picture, level = _rgb(file, decoding)
+    return _centre(picture, decoding.size), level
+
+
+def _rgb(file: Image.Image, decoding: Decoding) -> tuple[Image.Image, int]:
     # A JPEG can be decoded at down to an eighth of its size, which is several times faster.
-    file.draft(None, (4 * size, 4 * size))
-    picture, peak = decoding.to_rgb(file, decoding.pixel_max)
-    return np.asarray(ImageOps.fit(picture, (size, size), Image.Resampling.BICUBIC)), peak
+    file.draft(None, (4 * decoding.size, 4 * decoding.size))
+    # Under a limit from Slurm or Docker, the process would be killed and name nothing.
+    if file.width * file.height * _BYTES_A_PIXEL > machine_memory():
+        raise MemoryError
+    return decoding.to_rgb(file, decoding.pixel_max)
+
+
+def _centre(picture: Image.Image, size: int) -> np.ndarray:
+    return np.asarray(ImageOps.fit(picture, (size, size), Image.Resampling.BICUBIC))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skcl.data.pictures import Decoding, ToRgb, as_shown
+from skcl.data.pictures import Decoding
+from skcl.data.rgb import WHITE_OF_16_BITS, ToRgb, as_shown
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,14 @@ class Rules:
     passes_over_own_output: bool = True
     finds_splits_in_longer_names: bool = True
     uses_validation_folder: bool = True
+    reads_heic: bool = True
     refuses_doubtful_data: bool = True
     to_rgb: ToRgb = as_shown
     hold_out: Callable[[np.ndarray, np.ndarray, float], np.ndarray] | None = None
     half_b: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
     def decoding(self, size: int, pixel_max: int | None) -> Decoding:
-        return Decoding(size, pixel_max, self.to_rgb)
+        return Decoding(size, pixel_max or (None if self.refuses_doubtful_data else WHITE_OF_16_BITS), self.to_rgb)
 
 
 TODAY = Rules()

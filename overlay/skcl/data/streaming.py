@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from skcl.data.dataset import Split
+from skcl.data.limits import machine_memory
 from skcl.data.read_ahead import read_ahead
+from skcl.data.split import Split
 from skcl.errors import UserError
 
 
@@ -19,13 +20,8 @@ def prefetched(split: Split, chunks: Iterable[np.ndarray], workers: int) -> Iter
     return read_ahead(split.fetch, chunks, 0 if split.in_memory else workers)
 
 
-def machine_memory() -> int:
-    """In bytes."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
-
 def image_memory() -> float:
-    """The bytes that decoded images may take: `SKCL_IMAGE_MEMORY` gigabytes, or a quarter of the machine's memory.
+    """The bytes that decoded images may take: `SKCL_IMAGE_MEMORY` gigabytes, or a quarter of what there is.
 
     A cut or a held-out split copies them once, and training needs the rest.
     """

@@ -12,10 +12,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skcl.data.rules import TODAY, Rules
 from skcl.errors import listing
 from skcl.files import cache_dir
 
-SUFFIXES = (".avif", ".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+_HEIC = (".heic", ".heif", ".hif")
+SUFFIXES = (
+    *(".avif", ".bmp", ".gif", *_HEIC, ".jfif", ".jpe", ".jpeg", ".jpg"),
+    *(".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
+)
 
 
 @dataclass(eq=False)
@@ -64,7 +69,7 @@ class Tree:
     has_links: bool = False
 
 
-def walk(root: Path, know_own_output: bool = True) -> Tree:
+def walk(root: Path, rules: Rules = TODAY) -> Tree:
     """Follows links, except those to a folder that holds them."""
     tree = Tree(root, Folder("", os.path.realpath(root)))
     cache = os.path.realpath(cache_dir())
@@ -78,7 +83,7 @@ def walk(root: Path, know_own_output: bool = True) -> Tree:
             return False
         above = (*above, folder.real)
         own = False
-        if know_own_output:
+        if rules.passes_over_own_output:
             listed = {folder.path + name for entry in entries for name in _manifest(entry)}
             made = made | listed if listed else made
             is_run = re.fullmatch(r"seed\d+", folder.name) and any(entry.name == "config.json" for entry in entries)
@@ -103,7 +108,8 @@ def walk(root: Path, know_own_output: bool = True) -> Tree:
                 own = True
                 tree.made += [path] * is_image(path)
             else:
-                (folder.images if is_image(path) else folder.others).append(path)
+                is_read = is_image(path) and (rules.reads_heic or not path.lower().endswith(_HEIC))
+                (folder.images if is_read else folder.others).append(path)
         return own
 
     visit(tree.top, (), set())

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageOps
 
-from skcl.data.pictures import NO_PEAK, Decoding
+from skcl.data.pictures import Decoding
 from skcl.data.record import DataRecord, stored_options
+from skcl.data.rgb import NO_LEVEL, WHITE_OF_16_BITS
 from skcl.data.rules import TODAY, Rules
 from skcl.data.spec import PATH_OPTIONS, DataSpec
 from skcl.errors import UserError
@@ -30,6 +31,7 @@ def continued(record: DataRecord, spec: DataSpec) -> DataSpec:
     """
 
     def reading(options: dict[str, object]) -> dict[str, object]:
+        options = {"pixel_max": WHITE_OF_16_BITS} | options
         return {name: name in PATH_OPTIONS or value for name, value in options.items()}
 
     return replace(spec, rules=_rules(record)) if reading(stored_options(spec)) == reading(record.options) else spec
@@ -63,20 +65,23 @@ def _half_b_by_digest(labels: np.ndarray, digests: np.ndarray) -> np.ndarray:
 
 def _rgb_without_profiles(file: Image.Image, pixel_max: int | None) -> tuple[Image.Image, int]:
     """Colour profiles are ignored, and `pixel_max` applies to grey images only."""
-    picture, peak = ImageOps.exif_transpose(file), NO_PEAK
+    picture, level = ImageOps.exif_transpose(file), NO_LEVEL
     if picture.mode.startswith("I;16") or (picture.mode, file.format) == ("I", "PPM"):
         values = np.asarray(picture).astype(np.int32)
-        peak = int(values.max())
-        picture = Image.fromarray((values * 256 // ((pixel_max or 65535) + 1)).clip(max=255).astype(np.uint8))
+        level = int(values.max())
+        picture = Image.fromarray(
+            (values * 256 // ((pixel_max or WHITE_OF_16_BITS) + 1)).clip(max=255).astype(np.uint8)
+        )
     elif picture.mode in ("I", "F"):
         raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return picture.convert("RGB"), peak
+    return picture.convert("RGB"), level
 
 
 _RELEASE_0_2 = Rules(
     version=2,
+    reads_heic=False,
     refuses_doubtful_data=False,
     to_rgb=_rgb_without_profiles,
     hold_out=_held_out_by_digest,
