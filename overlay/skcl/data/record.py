@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from skcl.data.benchmark_cuts import FINGERPRINTS, SUBSET_SEEDS, subset_seed_of
 from skcl.data.dataset import Dataset
 from skcl.data.loading import BENCHMARKS, BUILT_IN
 from skcl.data.spec import INTERNAL_FIELDS, DataSpec
@@ -23,6 +24,9 @@ class DataRecord:
     `options` holds the other fields of `DataSpec` that differ from their defaults. The defaults here are what
     release 0.1.0, which stored none of them, did. `folder_rules` is the version of the `Rules` that read the data.
     `runs.migration.data` turns a record back into a spec.
+
+    `benchmark_subset_seed` is 10 or 0 if the images are exactly those of a benchmark's cut with that seed. It is None
+    for other images, and where that cannot be told.
     """
 
     name: str
@@ -43,10 +47,15 @@ class DataRecord:
     warnings: list[str] = field(default_factory=list)
     test_fingerprint: str | None = None
     from_arrays: bool = False
+    benchmark_subset_seed: int | None = None
 
     def __post_init__(self) -> None:
         if unknown := self.options.keys() - _OPTIONS:
             raise ValueError(f"unknown data options {sorted(unknown)}")
+        if self.test_fingerprint is None and self.benchmark_subset_seed is None:
+            # An older run can be told by its fingerprint if that is a known one, or by its source.
+            seed = FINGERPRINTS.get(self.fingerprint, self.subset_seed if self._is_download else None)
+            object.__setattr__(self, "benchmark_subset_seed", seed if seed in SUBSET_SEEDS else None)
 
     @classmethod
     def of(cls, dataset: Dataset) -> "DataRecord":
@@ -70,13 +79,32 @@ class DataRecord:
             warnings=list(dataset.warnings),
             test_fingerprint=dataset.test_fingerprint,
             from_arrays=spec.arrays is not None,
+            benchmark_subset_seed=_benchmark_subset_seed(dataset),
         )
 
     @property
     def benchmark_note(self) -> str:
-        """What is to be said of a folder with a benchmark's classes and counts. Empty for other data."""
-        if self.name in BENCHMARKS and self.source not in BUILT_IN:
-            return (
-                "The data folder has the benchmark's class counts, but its training images need not be the benchmark's."
-            )
-        return ""
+        """Whether data with a benchmark's classes and counts are its images. Empty for other data."""
+        if self.name not in BENCHMARKS:
+            return ""
+        if self.benchmark_subset_seed is not None:
+            return f"These are the benchmark's images, as subset seed {self.benchmark_subset_seed} draws them."
+        was_checked = self.family == "cifar100" and self.test_fingerprint is not None
+        if was_checked or self._is_download or self.fingerprint in FINGERPRINTS:
+            return "The data have the benchmark's class counts, but are not the benchmark's images."
+        return "The data have the benchmark's class counts. Whether they are its images is not known."
+
+    @property
+    def _is_download(self) -> bool:
+        """A download is always cut. A folder that was cut beforehand may have its name, in a run that was shared."""
+        return self.name in BENCHMARKS and self.source in BUILT_IN and self.cut is not None and not self.from_arrays
+
+
+def _benchmark_subset_seed(dataset: Dataset) -> int | None:
+    spec = dataset.spec
+    if dataset.name not in BENCHMARKS:
+        return None
+    if spec.source in BUILT_IN and not spec.arrays:
+        # The download's checksums were verified, and the cut is the benchmark's own procedure.
+        return spec.subset_seed if spec.subset_seed in SUBSET_SEEDS and not spec.val_share else None
+    return subset_seed_of(dataset.train, dataset.test)
