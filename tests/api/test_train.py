@@ -125,15 +125,13 @@ def test_the_default_finetune_reports_the_score_of_the_model_that_it_gives(data,
     runs = skcl.train(SlowStart, data, backbone=pretrained, recipe="finetune", seeds=[0], progress=False)
     predictions = skcl.load(runs[0])(images_of(data, "test")).argmax(dim=1).numpy()
     # The classes are of one size, so this is the balanced accuracy.
-    score, last_ten = (
-        100 * np.mean(predictions == data.parts["test"].labels),
-        [row["balanced"] for row in runs[0].history],
-    )
+    score = 100 * np.mean(predictions == data.parts["test"].labels)
+    last_ten = [row["balanced"] for row in runs[0].history]
     assert len(last_ten) == 10 and score > np.mean(last_ten) + 10
     assert skcl.compare(runs, [0.0]).to_dict()["a"]["mean"] == pytest.approx(score)
     assert f"{score:.2f}" in repr(runs)
     print_results([run.folder for run in runs])
-    assert f"{np.mean(last_ten):.2f}" not in capsys.readouterr().out
+    assert f"Balanced accuracy {score:.2f}," in capsys.readouterr().out
 
 
 def test_logits_that_are_too_many_to_store_are_computed_on_demand(data, quick, monkeypatch):

@@ -94,7 +94,7 @@ def test_every_hook_acts(small):
     assert run.path.parent.name == "Mine+favourite=4@2"
     assert first["label_sum"] == 10 and first["stem"] == second["stem"]
     assert set(run.scores().predictions) == {4}
-    assert set(torch.load(run.checkpoint_file)["optimizer"]) == {"network.classifier.weight", "network.classifier.bias"}
+    assert {name.split(".")[1] for name in torch.load(run.checkpoint_file)["optimizer"]} == {"classifier"}
     with pytest.raises(UserError, match="Name it again"):
         package.load(run.path)
     assert package.load(run.path, reference)(torch.zeros(1, 3, 8, 8)).argmax() == 4

@@ -13,6 +13,7 @@ import torch
 
 from skcl.engines import ready, train
 from skcl.errors import UserError
+from skcl.plan.preparation import prepare
 from skcl.runs.folder import find_runs
 from tests.support import ROOT, UPSTREAM
 from tests.support.processes import processes_naming, wait_until, without_times
