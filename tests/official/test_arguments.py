@@ -12,7 +12,7 @@ from skcl.recipes import UPSTREAM_TAU
 from skcl.runs.config import GraphRecord
 from skcl.runs.folder import RunFolder
 from skcl.settings import Settings
-from tests.support import UPSTREAM
+from tests.support import ROOT, UPSTREAM
 
 OTHER_GRAPH = GraphRecord("mine.json", "tfidf", "0")
 
@@ -57,3 +57,12 @@ def test_the_table_shows_the_papers_figure_only_for_the_papers_run(tiny, tmp_pat
     table = " ".join(capsys.readouterr().out.split())
     assert "mean 1 12.00" in table and "± SD 2.00" in table
     assert ("paper 300 53.69 53.44" in table) == paper
+
+
+def test_every_setting_that_a_patch_reads_exists():
+    added = [
+        line for patch in ROOT.glob("patches/*.patch") for line in patch.read_text().splitlines() if line[:1] == "+"
+    ]
+    read = set(re.findall(r"\bsettings\.(\w+)", "\n".join(added)))
+    settings = Settings().with_options(PaperVariant.Options())
+    assert read and [name for name in read if not hasattr(settings, name)] == []

@@ -17,7 +17,7 @@ class PaperVariant(SKCL):
 
     @classmethod
     def uses_graph(cls, options: Any) -> bool:
-        return options.has_graph_terms
+        return options.needs_graph
 
     @classmethod
     def check(cls, task: Task) -> None:

@@ -46,7 +46,7 @@ class SKCL(ConCutMix):
         adaptive_mix: Share = Field(0.5, description="The learned similarities' share")
 
         @property
-        def has_graph_terms(self) -> bool:
+        def needs_graph(self) -> bool:
             return self.coarse_head or self.graph_weight > 0 or self.smoothing > 0
 
     defaults = {**ConCutMix.defaults, "cutmix_probability": 0.0}
