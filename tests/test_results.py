@@ -9,11 +9,13 @@ import pytest
 import torch
 from PIL import Image
 
+from skcl.api.load import load
+from skcl.comparison.run_folders import read_run_folders
 from skcl.data.loading import load_dataset
 from skcl.data.spec import DataSpec
-from skcl.inference.model import load
-from skcl.runs.folder import RunFolder, find_runs
-from skcl.scoring.metrics import score
+from skcl.runs.folder import RunFolder, find_runs, kept_epoch
+from skcl.scoring.metrics import measure
+from skcl.scoring.scores import Scores
 from skcl.scoring.summary import summarise
 from tests.support import ROOT
 
@@ -23,19 +25,23 @@ BASELINES = ROOT / "results/cifar100-lt/native-classic"
 IMAGES = os.environ.get("SKCL_TEST_IMAGES")
 
 
+def assert_logged(scores, row, tolerance):
+    found = {key: value for key, value in measure(scores).items() if key in row}
+    assert found == pytest.approx({key: row[key] for key in found}, abs=tolerance)
+
+
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: str(run.path.relative_to(ROOT / "results")))
 def test_a_run_is_finished_and_its_predictions_give_its_scores(run):
-    config, rows, stored = run.config(), run.metrics(), run.predictions()
-    assert stored.epoch == len(rows) == config.rows
-    found = score(stored.labels, stored.predictions, stored.in_half_b, np.array(config.data.class_counts))
-    assert found == pytest.approx({key: rows[-1][key] for key in found})
+    config, rows = run.config(), run.metrics()
+    assert (len(rows), run.scored_epoch()) == (config.rows, kept_epoch(config, rows))
+    assert_logged(run.scores(), rows[run.scored_epoch() - 1], tolerance=1e-4)
 
 
 def test_the_manual_gives_their_figures():
     page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
     assert RUNS
     for variant in {run.path.parent for run in RUNS}:
-        balanced = np.mean([summarise(run.metrics()).scores["balanced"] for run in find_runs(variant)])
+        balanced = np.mean(read_run_folders(find_runs(variant)).arms[0].values("balanced"))
         assert f"| {balanced:.1f} " in page or f"| {balanced:.2f} " in page, variant
 
 
@@ -73,6 +79,6 @@ def test_the_main_runs_weights_give_its_scores():
         predictions = torch.cat([model(part.float()).argmax(dim=1) for part in parts]).numpy()
     # Another copy of the images may order its classes otherwise.
     labels = np.array([model.class_names.index(name) for name in dataset.class_names])[test.labels]
-    found = score(labels, predictions, dataset.in_half_b, np.array(model.config.data.class_counts))
+    scores = Scores(predictions, labels, in_half_b=dataset.in_half_b, class_counts=model.config.data.class_counts)
     # Another CPU's rounding may turn a near tie.
-    assert found == pytest.approx({key: last[key] for key in found}, abs=0.1)
+    assert_logged(scores, last, tolerance=0.1)

@@ -69,12 +69,14 @@ def test_a_warning_about_the_data_is_repeated_once(told, tmp_path):
         ("lda", "frozen", 1, "lda takes no training steps"),
     ],
 )
-def test_a_methods_cost_is_told_and_is_no_budget(compare, tmp_path, undrawn, variant, recipe, rows, cost):
+def test_a_methods_cost_is_told_and_only_extra_steps_are_budget(
+    compare, tmp_path, undrawn, variant, recipe, rows, cost
+):
     write_seeds(tmp_path, "bcl", [50, 52, 54], recipe=recipe)
     write_seeds(tmp_path, variant, [51, 55], recipe=recipe, done=rows)
     write_run(tmp_path, variant, 2, recipe=recipe, done=rows - 1)
     found = compare(f"{variant}@12", "bcl@12", tmp_path)
-    assert (found["n"], found["equal_budget"]) == (2, True)
+    assert (found["n"], found["equal_budget"]) == (2, variant != "crt")
     page = write_report([tmp_path], tmp_path / "report").read_text(encoding="utf-8")
     assert all(cost in text and "bcl takes 3 views" in text for text in (" ".join(found["caveats"]), page))
 
@@ -123,7 +125,7 @@ def test_a_users_method_shows_its_options_and_none_of_the_settings_that_it_never
     write_seeds(tmp_path, mine, [52, 57], name="Margin+width=2", changes={"width": 2})
     found = compare("Margin@12", "bcl@12", tmp_path)
     assert found["changed_settings"] == {"method": ["mine.py:Margin", "bcl"], "width": [1, None]}
-    assert found["equal_budget"] is True
+    assert "budget_differs" not in found["caveat_codes"]
     assert "method mine.py:Margin / bcl, width 1.0 / –." in skcl("compare", "Margin@12", "bcl@12", tmp_path).out
     assert compare("Margin+width=2@12", "Margin@12", tmp_path)["changed_settings"] == {"width": [2, 1]}
 

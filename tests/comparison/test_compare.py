@@ -8,7 +8,8 @@ from scipy import stats
 
 from skcl.paper.results import PAPER_TABLE, paper_runs_like
 from skcl.runs.lock import holding
-from tests.support.configs import COUNTS, run_config
+from tests.support.comparing import caveat_text
+from tests.support.configs import COUNTS, WITH_GRAPH, run_config
 from tests.support.runs import write_lucky_pair, write_run, write_seeds
 
 
@@ -45,20 +46,20 @@ def test_the_printed_answer(skcl):
 
 
 @pytest.mark.parametrize(
-    ("figures", "verdict"),
+    ("figures", "outcome"),
     [
-        ([51, 53.1, 54.9], "Better"),
-        ([49, 50.9, 53.1], "Worse"),
-        ([51, 51, 54.5], "Not resolved"),
-        ([51, 53, 55], "No verdict"),
-        ([51], "No verdict"),
+        ([51, 53.1, 54.9], "better"),
+        ([49, 50.9, 53.1], "worse"),
+        ([51, 51, 54.5], "unresolved"),
+        ([51, 53, 55], "none"),
+        ([51], "none"),
     ],
 )
-def test_verdicts_come_from_the_pairs(compare, runs, figures, verdict):
+def test_verdicts_come_from_the_pairs(compare, runs, figures, outcome):
     write_seeds(runs, "skcl", figures)
     found = compare("skcl@12", "bcl@12", runs)
-    assert found["verdict"].startswith(verdict)
-    assert (found["ci95"] is None) == (verdict == "No verdict")
+    assert found["outcome"] == outcome
+    assert (found["ci95"] is None) == (outcome == "none")
 
 
 def test_seeds_pair_by_number_and_the_rest_are_named(compare, runs):
@@ -66,10 +67,8 @@ def test_seeds_pair_by_number_and_the_rest_are_named(compare, runs):
         write_run(runs, "skcl", seed, top1)
     found = compare("skcl@12", "bcl@12", runs)
     assert {row["seed"]: row["difference"] for row in found["seeds"]} == {1: 2, 2: 1}
-    assert found["caveats"] == [
-        "Unpaired seeds of A, skcl@12, are left out: 7.",
-        "Unpaired seeds of B, bcl@12, are left out: 0.",
-    ]
+    assert found["caveat_codes"] == ["seeds_left_out"] * 2
+    assert [text[-2] for text in found["caveats"]] == ["7", "0"]
 
 
 def test_no_shared_seed(refusal, runs):
@@ -96,7 +95,7 @@ def test_equal_differences_give_no_interval(skcl, runs):
     ("figures", "ruled_out", "words"),
     [
         ([50.05, 52, 53.98], [True, True], "There is no gain as large as 0.3, and no such loss"),
-        ([49, 51.1, 53], [True, False], "There is no gain as large as 0.3: over seeds, the interval ends at -0.82"),
+        ([49, 51.1, 53], [True, False], "There is no gain as large as 0.3: over seeds, the gain is at most -0.82"),
         ([51, 53.1, 55], [False, True], "The gain is larger than 0.3"),
         ([51, 51, 54], [False, False], "A gain of 0.3 is not ruled out"),
         ([50, 52, 54], [None, None], "neither shown nor ruled out"),
@@ -104,16 +103,16 @@ def test_equal_differences_give_no_interval(skcl, runs):
 )
 def test_a_margin(compare, runs, figures, ruled_out, words):
     write_seeds(runs, "skcl", figures)
-    found = compare("skcl@12", "bcl@12", runs, "--margin", 0.3)
+    found = compare("skcl@12", "bcl@12", runs, "--margin", 0.3, "--planned")
     assert [found["margin"]["gain_ruled_out"], found["margin"]["loss_ruled_out"]] == ruled_out
     assert words in found["verdict"]
 
 
 def test_a_gain_that_the_test_images_could_explain(compare, skcl, tmp_path):
     write_lucky_pair(tmp_path)
-    found = compare("skcl@12", "bcl@12", tmp_path, "--margin", 1)
+    found = compare("skcl@12", "bcl@12", tmp_path, "--margin", 1, "--planned")
     both = found["seeds_and_images"]
-    assert (both["score"], both["images"], both["difference"]) == ("top1", 600, pytest.approx(found["difference"]))
+    assert (both["score"], both["images"], both["difference"]) == ("balanced", 600, pytest.approx(found["difference"]))
     assert both["ci95"][0] < 0 < found["ci95"][0] < found["ci95"][1] < 1 < both["ci95"][1]
     assert found["margin"]["gain_ruled_out"] is False
     for words in ("Better", "may not hold on other images", "The seeds alone would rule out a gain of 1"):
@@ -133,14 +132,14 @@ def test_a_gain_that_holds_on_other_images(skcl, tmp_path):
 
 
 def test_images_are_not_paired_across_other_data_or_stale_predictions(compare, tmp_path):
-    stale = write_lucky_pair(tmp_path)[0].predictions_file
+    stale = write_lucky_pair(tmp_path)[0].scores_file("test")
     write_seeds(tmp_path, "adapt", [51, 52], fingerprint="f")
     assert compare("adapt@12", "bcl@12", tmp_path)["seeds_and_images"] is None
     with np.load(stale) as stored:
         np.savez(stale, **dict(stored) | {"epoch": 11})
     found = compare("skcl@12", "bcl@12", tmp_path)
     assert (found["n"], found["seeds_and_images"], found["classes"]) == (8, None, [])
-    assert "no checkpoint to restore it from" in found["caveats"][0]
+    assert "run_damaged" in found["caveat_codes"]
 
 
 def test_seeds_with_their_own_long_tail_are_one_experiment(compare, tmp_path):
@@ -154,10 +153,10 @@ def test_seeds_with_their_own_long_tail_are_one_experiment(compare, tmp_path):
     perfect = (np.repeat(np.arange(6), 100),) * 2
     write_run(tmp_path, "adapt", 1, fingerprint="other", predictions=perfect, changes={"subset_per_seed": True})
     found = compare("skcl@12", "bcl@12", tmp_path, "--metric", "few")
-    assert (found["n"], found["equal_budget"], found["caveats"]) == (8, True, [])
+    assert (found["n"], found["equal_budget"], found["caveat_codes"]) == (8, True, ["best_of_several"])
     # Few is elk and fox on even seeds, and ant too on odd ones.
     assert found["seeds_and_images"]["difference"] == pytest.approx((-3 / 2 + 3 / 3) / 2)
-    assert "training subset differs (on these seeds: 1)" in compare("adapt@12", "bcl@12", tmp_path)["caveats"][0]
+    assert "(on these seeds: 1)" in caveat_text(compare("adapt@12", "bcl@12", tmp_path), "budget_differs")
 
 
 @pytest.mark.parametrize(
@@ -168,7 +167,8 @@ def test_seeds_with_their_own_long_tail_are_one_experiment(compare, tmp_path):
         ({"dataset": "other", "fingerprint": "f"}, False, "data differs (other and toy)"),
         ({"fingerprint": "f"}, False, "other images or another subset"),
         ({"changes": {"batch_size": 64}}, False, "batch_size differs (64 and 256)"),
-        ({"changes": {"workers": 2}}, True, "workers differs (2 and 0)"),
+        ({"changes": {"compile": "false"}}, True, "compile differs (false and auto)"),
+        ({"fields": {"trials": 8}}, False, "tuning trials differs (8 and 0)"),
         ({"changes": {"drop_divisor": 100}}, False, "drop_divisor differs (100.0 and 10.0)"),
         (
             {"validation_images": 30, "validation_fingerprint": "f" * 16},
@@ -178,19 +178,18 @@ def test_seeds_with_their_own_long_tail_are_one_experiment(compare, tmp_path):
         ({"engine": "official", "changes": {"workers": 2, "compile": False}}, True, "engine differs"),
     ],
 )
-def test_unlike_sides_get_one_caveat(compare, runs, options, equal_budget, caveat):
+def test_unlike_sides_get_a_caveat(compare, runs, options, equal_budget, caveat):
     write_seeds(runs, "concutmix", [51, 52, 56], **options)
     found = compare(f"concutmix@{options.get('epochs', 12)}", "bcl@12", runs)
     assert found["equal_budget"] is equal_budget
     assert ("budgets differ" in found["verdict"]) is not equal_budget
-    [told] = found["caveats"]
-    assert caveat in told
+    assert sum(caveat in told for told in found["caveats"]) == 1
 
 
 def test_another_subset_is_named(compare, tmp_path):
     write_run(tmp_path, "bcl", subset_seed=0)
     write_run(tmp_path, "skcl", subset_seed=3, fingerprint="f")
-    assert "subset seed 3 and 0" in compare("skcl@12", "bcl@12", tmp_path)["caveats"][0]
+    assert "subset seed 3 and 0" in caveat_text(compare("skcl@12", "bcl@12", tmp_path), "budget_differs")
 
 
 def test_unfinished_and_damaged_runs_are_told_and_not_counted(compare, runs):
@@ -201,9 +200,8 @@ def test_unfinished_and_damaged_runs_are_told_and_not_counted(compare, runs):
     with holding(paused):
         found = compare("skcl@12", "bcl@12", runs)
     assert (found["n"], found["difference"]) == (1, 1)
-    told = "\n".join(found["caveats"])
-    assert "5 of 12 epochs are done. It is training now." in told
-    assert told.count("Left out as damaged") == 2
+    assert "training now" in caveat_text(found, "run_unfinished")
+    assert found["caveat_codes"].count("run_damaged") == 2
 
 
 def test_a_side_that_is_only_paused(refusal, runs):
@@ -217,7 +215,7 @@ def test_a_copied_run_counts_once(compare, runs, tmp_path_factory):
     assert compare("skcl@12", "bcl@12", runs, runs / "toy")["caveats"] == []
     found = compare("skcl@12", "bcl@12", runs, copy)
     assert found["n"] == 3
-    assert sum("duplicate" in caveat for caveat in found["caveats"]) == 6
+    assert found["caveat_codes"] == ["run_duplicate"] * 6
 
 
 def test_unlike_settings_of_one_name_are_never_pooled(compare, refusal, runs):
@@ -245,12 +243,12 @@ def test_the_papers_runs_are_never_pooled_with_the_users(compare, refusal, tmp_p
     assert compare("skcl@300", "bcl@300", *asked, "--source", "runs")["difference"] == 7
     across = compare("bcl@300", "bcl@300", *asked, "--source", "runs/paper")
     assert across["difference"] == pytest.approx(50 - 50.26)
-    assert "sources differ" in across["caveats"][0]
+    assert "sources_differ" in across["caveat_codes"]
     assert across["equal_budget"] is None
 
 
 def test_edges_chosen_on_half_b_are_compared_on_half_a(compare, refusal, runs):
-    write_run(runs, "edges_redundant", top1=60, scores={"half_a": 51})
+    write_run(runs, "edges_redundant", top1=60, scores={"half_a": 51}, fields=WITH_GRAPH)
     found = compare("edges_redundant@12", "bcl@12", runs)
     assert (found["metric"], found["difference"]) == ("half_a", 1)
     assert "--metric half_a" in refusal("bcl@12", "edges_redundant@12", runs, "--metric", "best")
@@ -258,9 +256,9 @@ def test_edges_chosen_on_half_b_are_compared_on_half_a(compare, refusal, runs):
 
 def test_edges_chosen_on_validation_images_are_compared_on_the_whole_test_set(compare, tmp_path):
     for variant in ("edges_random", "skcl"):
-        write_run(tmp_path, variant, validation_images=30, validation_fingerprint="f" * 16)
+        write_run(tmp_path, variant, validation_images=30, validation_fingerprint="f" * 16, fields=WITH_GRAPH)
     found = compare("edges_random@12", "skcl@12", tmp_path)
-    assert (found["metric"], found["caveats"]) == ("last10", [])
+    assert (found["metric"], found["caveats"]) == ("balanced", [])
 
 
 def test_a_changed_variant_goes_by_its_name(compare, runs):
@@ -278,7 +276,7 @@ def test_a_changed_variant_goes_by_its_name(compare, runs):
         ("skcl@300 bcl@300 --paper", "--dataset cifar10-lt or --dataset cifar100-lt"),
         ("skcl@300 bcl@300 --paper --recipe official", "It has: own"),
         ("skcl@300 bcl@300 --paper --dataset cifar10-lt --metric few", "no figures for few"),
-        ("skcl@300 bcl@300 --paper --metric top5", "Unknown metric"),
+        ("skcl@300 bcl@300 --paper --metric top7", "Unknown metric"),
         ("skcl_ls@200 skcl_ls@200 --paper", "the same runs"),
         ("skcl@300 bcl@300", "--paper"),
         ("skcl@300 bcl@300 --paper --margin 0", "above 0"),

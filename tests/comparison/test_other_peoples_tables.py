@@ -13,6 +13,7 @@ from skcl.comparison.difference import compare as compare_arms
 from skcl.comparison.lookup import find_pair
 from skcl.comparison.score_table import read_score_table
 from skcl.errors import UserError
+from tests.support.comparing import caveat_text
 
 EXPORT = """\
 "Name","State","Runtime","config.seed","config.lr","train/acc","val/loss","val/acc"
@@ -56,7 +57,7 @@ def test_fractions_among_percentages_are_refused_until_the_unit_is_given(table, 
 def test_a_column_on_the_budget_is_used(table, compare, column, mine, theirs, named):
     found = compare(*table(f"variant,epochs,seed,best,{column},gpu\nskcl,9,0,51,{mine},a\nbcl,9,0,50,{theirs},b\n"))
     assert found["equal_budget"] is False
-    assert named in found["caveats"][0]
+    assert named in caveat_text(found, "budget_differs")
     assert found["caveats"][-1] == "These columns of scores.csv are passed over: gpu."
 
 

@@ -56,7 +56,7 @@ def test_the_table_shows_the_papers_figure_only_for_the_papers_run(tiny, tmp_pat
     print_results([RunFolder(tmp_path / seed) for seed in "012"])
     table = " ".join(capsys.readouterr().out.split())
     assert "mean 1 12.00" in table and "± SD 2.00" in table
-    assert ("paper 300 53.69 53.44" in table) == paper
+    assert ("53.44 53.69" in table) == paper
 
 
 def test_every_setting_that_a_patch_reads_exists():

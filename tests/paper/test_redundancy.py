@@ -12,7 +12,7 @@ from skcl.graph.neighbours import top_neighbours
 from skcl.graph.storage import shipped_graph
 from skcl.paper.redundancy.measure import errors_on_edges, measure
 from skcl.paper.redundancy.verdict import verdict
-from tests.support.configs import COUNTS
+from tests.support.configs import COUNTS, WITH_GRAPH
 from tests.support.images import ANGLES, write_graph
 from tests.support.runs import write_run
 
@@ -165,7 +165,7 @@ def test_correlation_is_pearsons_and_unrelated_mistakes_meet_chance():
 
 
 def test_a_run_uses_its_own_graph_and_says_what_it_is(redundancy, tmp_path):
-    run = write_model(tmp_path, variant="skcl", done=3, changes={"neighbours": 1})
+    run = write_model(tmp_path, variant="skcl", done=3, changes={"neighbours": 1}, fields=WITH_GRAPH)
     write_graph(run.graph_file, UNTIED)
     found = redundancy(tmp_path)
     assert (found["k"], found["known"]) == (1, 3)
@@ -215,7 +215,7 @@ def test_mistakes_in_the_command(skcl, graph, tmp_path):
         ([run.path], "add --graph"),
         ([tmp_path], "holds 2 runs"),
         ([predictions], "use --predictions"),
-        ([unfit.path, "--graph", graph], "does not fit"),
+        ([unfit.path, "--graph", graph], "is damaged"),
         ([run.path, "--graph", graph, "--k", 0], "1 or more"),
         (["--predictions", predictions], "needs --graph"),
         (["--predictions", predictions, "--graph", graph, "--counts", counts], "no count for: bee"),

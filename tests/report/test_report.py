@@ -52,7 +52,7 @@ def page(tmp_path_factory):
     write_seeds(root, "bcl", [40, 42, 44], **like_the_paper)
     for name in AWKWARD:
         write_seeds(root, "skcl", [41, 43.5], name=name, **like_the_paper)
-    write_run(root, "skcl", 0, 41, **like_the_paper).predictions_file.write_text("")
+    write_run(root, "skcl", 0, 41, **like_the_paper).scores_file("test").write_text("")
     write_run(root, "skcl", 1, 99, done=7, **like_the_paper)
     write_run(root, "skcl", 2, 999, **like_the_paper)
     write_run(root, "skcl", 3, **like_the_paper).config_file.unlink()

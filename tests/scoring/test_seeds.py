@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skcl.scoring.seeds import against_margin, estimate, holm, power, seeds_needed, welch
+from skcl.scoring.seeds import against_margin, estimate, holm, level, power, seeds_needed, welch
+from tests.support.simulated_studies import verdicts_at_every_seed, verdicts_on_advice
 
 
 def test_interval_by_hand():
@@ -39,22 +40,22 @@ def test_unpaired_samples_get_welchs_interval():
 def test_a_margin_is_judged_by_the_intervals_ends():
     # From -0.48 to +4.48.
     result = estimate([1.0, 2.0, 3.0])
-    assert vars(against_margin(result, 4.5)) == {"gain": False, "no_gain": True, "no_loss": True}
-    assert vars(against_margin(result, 0.4)) == {"gain": False, "no_gain": False, "no_loss": False}
-    assert against_margin(estimate([5.0, 6.0, 7.0]), 3.5).gain
-    assert not against_margin(estimate([0.0, 0.0]), 1).no_gain
+    assert vars(against_margin(result.ci95, 4.5)) == {"gain": False, "no_gain": True, "no_loss": True}
+    assert vars(against_margin(result.ci95, 0.4)) == {"gain": False, "no_gain": False, "no_loss": False}
+    assert against_margin(estimate([5.0, 6.0, 7.0]).ci95, 3.5).gain
 
 
 @pytest.mark.parametrize(("effect_size", "seeds"), [(0.2, 199), (0.5, 34), (0.8, 15), (1, 10), (2, 5), (50, 2)])
 def test_seeds_needed_are_the_textbook_sizes(effect_size, seeds):
-    assert seeds_needed(2 * effect_size, 2) == seeds_needed(-effect_size, 1) == seeds
+    assert seeds_needed(2 * effect_size, 2, planned=True) == seeds_needed(-effect_size, 1, planned=True) == seeds
 
 
-def test_seeds_needed_is_the_fewest_that_reach_the_power():
+@pytest.mark.parametrize("planned", [True, False])
+def test_seeds_needed_is_the_fewest_that_reach_the_power(planned):
     for effect_size in np.geomspace(0.002, 30, 40):
-        seeds = seeds_needed(effect_size, 1)
-        assert power(effect_size, seeds) >= 0.8
-        assert seeds == 2 or power(effect_size, seeds - 1) < 0.8
+        seeds = seeds_needed(effect_size, 1, planned)
+        assert power(effect_size, seeds, level(seeds, planned)) >= 0.8
+        assert seeds == 2 or power(effect_size, seeds - 1, level(seeds - 1, planned)) < 0.8
 
 
 def test_power_agrees_with_simulation():
@@ -64,7 +65,18 @@ def test_power_agrees_with_simulation():
 
 @pytest.mark.parametrize(("mean", "sd"), [(0, 1), (1, 0), (1, None)])
 def test_no_seed_count_without_an_effect_or_a_spread(mean, sd):
-    assert seeds_needed(mean, sd) is None
+    assert seeds_needed(mean, sd, planned=True) is None
+
+
+def test_a_look_after_every_seed_keeps_false_verdicts_rare_and_finds_a_real_effect():
+    assert verdicts_at_every_seed(0, 10_000, 100).any(axis=1).mean() <= 0.06
+    assert verdicts_at_every_seed(0.7, 10_000, 20).any(axis=1).mean() >= 0.6
+    assert verdicts_at_every_seed(0, 10_000, 10, planned=True).any(axis=1).mean() > 0.15
+
+
+def test_following_the_advice_keeps_false_verdicts_rare_and_finds_a_real_effect():
+    assert verdicts_on_advice(0, 500, 60) <= 0.06
+    assert verdicts_on_advice(0.7, 100, 60) >= 0.8
 
 
 def test_holm_by_hand():

@@ -6,6 +6,12 @@ import pytest
 from matplotlib.figure import Figure
 
 
+def caveat_text(found, code):
+    """The one caveat with that code, in the JSON of `compare`."""
+    [text] = [text for text, its_code in zip(found["caveats"], found["caveat_codes"], strict=True) if its_code == code]
+    return text
+
+
 @pytest.fixture
 def compare(skcl):
     def run(*arguments):

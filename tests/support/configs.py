@@ -7,9 +7,10 @@ from skcl.model.backbones.record import BackboneRecord
 from skcl.plan.request import Request
 from skcl.plan.selection import select
 from skcl.recipes import RECIPES
-from skcl.runs.config import RunConfig
+from skcl.runs.config import GraphRecord, RunConfig
 
 COUNTS = {"ant": 300, "bee": 150, "cat": 60, "dog": 25, "elk": 10, "fox": 4}
+WITH_GRAPH = {"graph": GraphRecord("graph.json", "made up", "0" * 16)}
 
 
 def backbone_record(name="resnet18", fingerprint="abcdef0123456789", input_size=224):

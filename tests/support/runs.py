@@ -34,7 +34,7 @@ def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), pred
         predictions = labels, (labels + np.arange(len(labels)) % 2) % classes
     labels, predicted = (np.asarray(array, np.int32) for array in predictions)
     in_half_b = np.arange(len(labels)) % 2 == 1
-    np.savez(folder.predictions_file, epoch=done, labels=labels, predictions=predicted, in_half_b=in_half_b)
+    np.savez(folder.scores_file("test"), epoch=done, labels=labels, predictions=predicted, in_half_b=in_half_b)
     return folder
 
 

@@ -101,9 +101,9 @@ def compare(
             "same images, and either in the same order or with Scores(..., names=...)."
         )
     selection = None
-    if not (planned or comparison.other_images):
+    if not comparison.other_images:
         leader = first if comparison.gain >= 0 else second
-        selection = find_selection(comparison, [*arms_beside(leader), *results.arms])
+        selection = find_selection(comparison, [*arms_beside(leader), *results.arms], planned)
     # The paper's study is over, so its seeds are fixed.
     is_fixed = bool(planned) or first.context.source == second.context.source == PAPER
     verdict = Verdict(comparison, is_fixed, selection, margin and float(margin))

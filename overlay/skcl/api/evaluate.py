@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from skcl.api.messages import naming_arguments
-from skcl.comparison.evaluation import Evaluation
+from skcl.comparison.evaluation import EvaluationResult
 from skcl.errors import UserError, unknown
 from skcl.runs.folder import Split, find_one_run
 from skcl.scoring.scores import Scores
 
 
 @naming_arguments
-def evaluate(scores: Scores | str | os.PathLike[str], split: Split = "test") -> Evaluation:
+def evaluate(scores: Scores | str | os.PathLike[str], split: Split = "test") -> EvaluationResult:
     """Each metric of one model with its 95% interval over images, and each class's accuracy.
 
     Args:
@@ -26,4 +26,4 @@ def evaluate(scores: Scores | str | os.PathLike[str], split: Split = "test") -> 
         scores = find_one_run(Path(scores).expanduser()).scores(split)
     if not isinstance(scores, Scores):
         raise UserError(f"scores must be one run, or skcl.Scores(logits, labels); got {type(scores).__name__}.")
-    return Evaluation.of(scores)
+    return EvaluationResult.of(scores)

@@ -18,7 +18,7 @@ from skcl.graph.embedding import MINILM
 from skcl.options import split_assignments
 from skcl.output.table import as_text
 from skcl.output.text import printable
-from skcl.paper.probe.answers import Answers, as_json
+from skcl.paper.probe.answers import ProbeAnswers, as_json
 from skcl.paper.probe.page import accuracy_table
 from skcl.plan.request import Request
 from skcl.sweep.local import LocalExecutor, choose_slots
@@ -84,7 +84,7 @@ def run(
         say(f"Wrote {page}")
 
 
-def _print(answers: Answers) -> None:
+def _print(answers: ProbeAnswers) -> None:
     for number, (question, answer) in enumerate(answers.in_words().items(), start=1):
         say(f"{number}. {question}\n" + textwrap.indent(textwrap.fill(answer, _LINE), "   ") + "\n")
     say(as_text(accuracy_table(answers)) + "\n")

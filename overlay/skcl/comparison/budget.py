@@ -26,12 +26,15 @@ def changed_settings(a: Arm, b: Arm) -> dict[str, tuple[Any, Any]]:
         told_elsewhere.add("graph")
     if a.context.backbone != b.context.backbone:
         told_elsewhere.add("input_size")
-    methods = {}
+    methods, differences = {}, a.config.differences(b.config)
     if Path(a.config.method).name != Path(b.config.method).name:
         methods["method"] = a.variant, b.variant
         asked = {*a.config.changes, *b.config.changes}
         told_elsewhere |= {"method_source", *(a.config.method_defaults | b.config.method_defaults) - asked}
-    differences = a.config.differences(b.config)
+        # The defaults of a user's method are part of its code, and so of no identity.
+        mine, theirs = a.config.options, b.config.options
+        options = {key: (mine.get(key), theirs.get(key)) for key in mine | theirs}
+        differences |= {key: (x, y) for key, (x, y) in options.items() if x != y}
     return methods | {key: values for key, values in differences.items() if key not in told_elsewhere}
 
 

@@ -13,7 +13,7 @@ from skcl.comparison.budget import (
 )
 from skcl.comparison.difference import Comparison
 from skcl.comparison.results import GIVEN, Arm, Results
-from skcl.comparison.selection import Selection
+from skcl.comparison.selection import SelectionEffect
 from skcl.errors import listing
 from skcl.runs.config import RunConfig
 from skcl.scoring.figures import EPOCH_RULES
@@ -27,7 +27,7 @@ class Caveat:
     text: str
 
 
-def caveats(comparison: Comparison, results: Results, selection: Selection | None = None) -> list[Caveat]:
+def caveats(comparison: Comparison, results: Results, selection: SelectionEffect | None = None) -> list[Caveat]:
     """`results` are those among which the two sides were found."""
     a, b = comparison.a, comparison.b
     found = [*_image_caveats(comparison), *_budget_caveats(a, b), *_execution_caveats(a, b)]

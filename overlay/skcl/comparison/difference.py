@@ -135,12 +135,12 @@ class Comparison:
 
 
 def _test_fingerprints(runs: Sequence[RunResult]) -> set[str | None]:
-    return {getattr(run.config.data, "test_fingerprint", None) for run in runs if run.config}
+    return {run.config.data.test_fingerprint for run in runs if run.config}
 
 
 def paired(a: Arm, b: Arm, metric: str) -> Comparison | None:
     """None if no seed pairs."""
-    metric = _held_out(a, b, metric)
+    metric = _held_out(a, b, with_one_epoch_rule([a, b], metric))
     mine, theirs = a.by_seed(metric), b.by_seed(metric)
     if not (seeds := [seed for seed in mine if seed in theirs]):
         return None
@@ -150,7 +150,7 @@ def paired(a: Arm, b: Arm, metric: str) -> Comparison | None:
 
 def unpaired(a: Arm, b: Arm, metric: str) -> Comparison | None:
     """Every run of each side, whatever its seed. None if a side lacks the metric."""
-    metric = _held_out(a, b, metric)
+    metric = _held_out(a, b, with_one_epoch_rule([a, b], metric))
     if not (a.values(metric) and b.values(metric)):
         return None
     values = a.by_seed(metric), b.by_seed(metric)
@@ -160,6 +160,16 @@ def unpaired(a: Arm, b: Arm, metric: str) -> Comparison | None:
 def usual_metric(arms: Sequence[Arm]) -> str:
     """Balanced accuracy, unless more of these arms have another figure."""
     return max([*FIGURES, ANY_SCORE], key=lambda metric: sum(bool(arm.values(metric)) for arm in arms))
+
+
+def with_one_epoch_rule(arms: Sequence[Arm], metric: str) -> str:
+    """A rescored run has only the epoch that was kept, so the arms that it meets go by that epoch too."""
+    finished = [arm for arm in arms if arm.values(metric)]
+    rules = {run.epoch_rule for arm in finished if arm.is_rescored for run in arm.runs.values()}
+    if figure(metric).epoch or len(rules) != 1:
+        return metric
+    key = f"{metric}@{rules.pop()}"
+    return key if all(arm.values(key) for arm in finished) else metric
 
 
 def compare(a: Arm, b: Arm, metric: str | None = None, by_seed: bool = True) -> Comparison:
@@ -174,6 +184,11 @@ def compare(a: Arm, b: Arm, metric: str | None = None, by_seed: bool = True) -> 
             )
         if metric and not arm.values(metric):
             name, _, epoch = metric.partition("@")
+            if arm.is_rescored and arm.values(figure(metric).logged_as):
+                raise UserError(
+                    f"{arm} was rescored from the one epoch that its runs kept, and has no figure of any other. "
+                    "Leave out --epoch, and choose a --metric that names no epoch."
+                )
             if arm.values(name):
                 raise UserError(f"{arm} has no figure {EPOCH_RULES[epoch]}. Leave out --epoch, or choose another.")
             known = [name for name in FIGURES if arm.values(name)]

@@ -29,7 +29,7 @@ class ClassResult:
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Printed):
+class EvaluationResult(Printed):
     """`metrics` is by name, and None where the scores lack what one needs. `groups` counts the independent draws."""
 
     images: int
@@ -38,7 +38,7 @@ class Evaluation(Printed):
     classes: Sequence[ClassResult]
 
     @classmethod
-    def of(cls, scores: Scores) -> "Evaluation":
+    def of(cls, scores: Scores) -> "EvaluationResult":
         names = sorted(
             (name for name, metric in METRICS.items() if not metric.half), key=lambda name: name != "balanced"
         )

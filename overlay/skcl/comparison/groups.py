@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from skcl.comparison.budget import budget_differences
-from skcl.comparison.difference import Comparison, paired
+from skcl.comparison.difference import Comparison, paired, with_one_epoch_rule
 from skcl.comparison.results import PAPER, Arm, Context, Problem, context_titles
 from skcl.comparison.selection import is_chosen_on_these_images
 from skcl.errors import listing
@@ -135,9 +135,9 @@ def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None, p
     groups = []
     for (context, epochs), found in members.items():
         reference = _baseline([arm for arm in found if arm.runs], context.recipe, baseline)
-        others = [arm for arm in found if arm is not reference]
-        others.sort(key=lambda arm: (-merit(arm, metric), arm.label))
-        comparisons = [c for arm in others if reference and (c := paired(arm, reference, metric))]
+        others, key = [arm for arm in found if arm is not reference], with_one_epoch_rule(found, metric)
+        others.sort(key=lambda arm: (-merit(arm, key), arm.label))
+        comparisons = [c for arm in others if reference and (c := paired(arm, reference, key))]
         with_images = holm([c.with_images.p if c.with_images else None for c in comparisons])
         fixed = planned or context.source == PAPER
         contrasts = [
@@ -148,7 +148,7 @@ def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None, p
         ]
         title = titles[context] + f", {epochs} epoch{'s' * (epochs != 1)}" * bool(epochs)
         ordered = [reference, *others] if reference else others
-        groups.append(Group(context, epochs, title, metric, ordered, reference, contrasts))
+        groups.append(Group(context, epochs, title, key, ordered, reference, contrasts))
     return sorted(groups, key=lambda group: (-group.size, group.title))
 
 

@@ -100,6 +100,11 @@ class Arm:
         return [problem for _, problem in self.left_out if problem.state == "diverged"]
 
     @property
+    def is_rescored(self) -> bool:
+        """Whether a post-hoc method made these from the kept epoch of runs that had several."""
+        return bool(self.config and self.config.posthoc and not self.config.stepless)
+
+    @property
     def selects_on_test(self) -> bool:
         """Whether the test set chose the best epoch."""
         return any(run.selected_on == "test" for run in self.runs.values())

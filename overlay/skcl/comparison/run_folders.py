@@ -145,6 +145,9 @@ def _read_run(folder: RunFolder, config: RunConfig, history: Sequence[Metrics]) 
     with contextlib.suppress(TypeError, ValueError, KeyError):
         summary = summarise(history, config.keeps, config.extra_epochs)
         figures = {key: float(value) for key, value in summary.scores.items() if value is not None}
+        if config.posthoc and not config.stepless:
+            # Its one row is the epoch that its run kept. Any other rule would have taken other weights.
+            figures = {key: value for key, value in figures.items() if figure(key).epoch in ("", summary.epoch_rule)}
         curve = np.array([row["top1"] for row in history], dtype=float)
         if ((curve >= 0) & (curve <= 100)).all() and all(map(_is_possible, figures, figures.values())):
             return RunResult(

@@ -11,46 +11,58 @@ from typing import Literal
 from skcl.comparison.difference import Comparison, paired, unpaired
 from skcl.comparison.results import Arm
 from skcl.errors import UserError, listing
-from skcl.scoring.figures import DEFAULT_FIGURE, figure
+from skcl.scoring.figures import figure, under_rule_of
+
+_ONLY_IF_PLANNED = "The verdict holds only if this comparison was planned before that was seen."
 
 
 @dataclass(frozen=True)
-class Selection:
+class SelectionEffect:
     """`candidates` is the number of variants for which the verdict must be corrected.
 
-    Where the compared images are those that chose, `held_out` is the same comparison on images that did not.
+    Where the compared images are those that chose, it `withholds` the verdict, and `held_out` is the same comparison
+    on images that did not.
     """
 
     kind: Literal["chosen_on_validation", "best_of_several", "chosen_on_these_images"]
     sentence: str
     candidates: int = 1
+    withholds: bool = False
     held_out: Comparison | None = None
 
 
-def find_selection(comparison: Comparison, arms: Sequence[Arm]) -> Selection | None:
-    """`arms` holds the variants that lie beside the two sides. None unless the leading side is the best of them."""
+def find_selection(comparison: Comparison, arms: Sequence[Arm], planned: bool) -> SelectionEffect | None:
+    """`arms` holds the variants that lie beside the two sides. None unless the leading side is the best of them.
+
+    A `planned` comparison was not picked for its result, so it needs no correction, and only gets the sentence.
+    """
     a, b = comparison.a, comparison.b
     leader, rivals = _leader(comparison), _rivals(comparison, arms)
     if is_chosen_on_these_images(comparison, arms):
         on_validation = comparison.figure.split == "validation"
-        key = comparison.figure.metric if on_validation else "half_a"
-        held_out = (paired if comparison.is_paired else unpaired)(a, b, key if key != "top1" else DEFAULT_FIGURE)
+        key = under_rule_of(comparison.metric, comparison.figure.metric if on_validation else "half_a")
+        held_out = (paired if comparison.is_paired else unpaired)(a, b, key)
         images = "The validation images are" if on_validation else "Half B is"
         sentence = f"{images} for choosing among variants, and {leader} is one of {len(rivals) + 1} that were tried."
-        return Selection("chosen_on_these_images", sentence, held_out=held_out)
+        if planned:
+            return SelectionEffect("chosen_on_these_images", f"{sentence} {_ONLY_IF_PLANNED}")
+        return SelectionEffect("chosen_on_these_images", sentence, withholds=True, held_out=held_out)
     if not (rivals := [arm for arm in rivals if arm.epochs == leader.epochs]):
         return None
     start = f"{leader} is the best of {len(rivals) + 1} variants"
     validated = all(arm.values("validation") for arm in (leader, *rivals))
     chosen = _best([leader, *rivals], "validation") if validated else None
     if chosen is leader:
-        return Selection("chosen_on_validation", f"{start} on the validation images, which costs the test set nothing.")
+        return SelectionEffect(
+            "chosen_on_validation", f"{start} on the validation images, which costs the test set nothing."
+        )
     if not _leads(leader, rivals, comparison.metric):
         return None
-    sentence = f"{start} on the test images themselves, so the verdict is corrected for that number."
+    effect = _ONLY_IF_PLANNED if planned else "The verdict is corrected for that number."
+    sentence = f"{start} on the test images themselves. {effect}"
     if chosen:
         sentence += f" The validation images choose {chosen}, which is the one to report."
-    return Selection("best_of_several", sentence, len(rivals) + 1)
+    return SelectionEffect("best_of_several", sentence, 1 if planned else len(rivals) + 1)
 
 
 def is_chosen_on_these_images(comparison: Comparison, arms: Sequence[Arm]) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from skcl.comparison.budget import budget_differences
 from skcl.comparison.difference import Comparison
-from skcl.comparison.selection import Selection
+from skcl.comparison.selection import SelectionEffect
 from skcl.scoring.images import Bounds
 from skcl.scoring.seeds import ALPHA, against_margin, level, seeds_needed
 
@@ -19,7 +19,7 @@ class Verdict:
 
     comparison: Comparison
     planned: bool = False
-    selection: Selection | None = None
+    selection: SelectionEffect | None = None
     margin: float | None = None
 
     @property
@@ -66,7 +66,12 @@ class Verdict:
         )
         if self.planned:
             return f"{text} That is for a new study: adding seeds to a planned one makes false verdicts likelier."
-        return f"{text} You may add seeds and look again at any time."
+        text += " You may add seeds and look again at any time."
+        result = self.comparison.estimate
+        fresh = seeds_needed(result.mean, result.sd, planned=True)
+        if fresh and fresh < needed - result.n:
+            text += f" A new study, planned with {fresh:,} fresh seeds, would cost less."
+        return text
 
     def rules_out(self, margin: float) -> tuple[bool | None, bool | None]:
         """Whether every interval rules out a gain, and a loss, of `margin`. None without an interval over seeds."""
@@ -80,8 +85,7 @@ class Verdict:
 
     @property
     def _is_withheld(self) -> bool:
-        chosen_here = self.selection is not None and self.selection.kind == "chosen_on_these_images"
-        return chosen_here or bool(self.comparison.other_images)
+        return bool(self.comparison.other_images or (self.selection and self.selection.withholds))
 
     @property
     def _gain_intervals(self) -> list[Bounds]:

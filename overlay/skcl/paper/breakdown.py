@@ -15,7 +15,7 @@ GRAPH_VARIANTS = ("skcl_full05", "skcl_full")
 
 
 @dataclass(frozen=True)
-class Step:
+class GainPart:
     """Best-epoch means over every finished seed, as the paper takes them. A published step has no `comparison`."""
 
     title: str
@@ -36,10 +36,10 @@ class Breakdown:
     context: Context
     baselines: Sequence[Arm]
     with_graph: Arm | None
-    pipeline: Step | None
-    schedule: Step | None
-    graph: Step | None
-    claim: Step | None
+    pipeline: GainPart | None
+    schedule: GainPart | None
+    graph: GainPart | None
+    claim: GainPart | None
     total: float | None
 
 
@@ -72,14 +72,14 @@ def _breakdown(context: Context, groups: Sequence[Group]) -> Breakdown:
     if long in shared:
         graph = _measured(f"Semantic graph ({with_graph[long]})", baselines[long], with_graph[long])
     if table:
-        pipeline = Step("BCL → ConCutMix", "published", table["bcl"].top1, table["concutmix"].top1)
-        claim = Step("Claimed by SKCL", "published", table["bcl"].top1, table["skcl"].top1)
+        pipeline = GainPart("BCL → ConCutMix", "published", table["bcl"].top1, table["concutmix"].top1)
+        claim = GainPart("Claimed by SKCL", "published", table["bcl"].top1, table["skcl"].top1)
         if schedule and graph and (short, long) == claimed:
             total = pipeline.gain + schedule.gain + graph.gain
     shown = with_graph.get(long) or (with_graph[max(with_graph)] if with_graph else None)
     return Breakdown(context, list(baselines.values()), shown, pipeline, schedule, graph, claim, total)
 
 
-def _measured(title: str, before: Arm, after: Arm) -> Step:
+def _measured(title: str, before: Arm, after: Arm) -> GainPart:
     means = (fmean(arm.values("best")) for arm in (before, after))
-    return Step(title, "measured", next(means), next(means), paired(after, before, "best"))
+    return GainPart(title, "measured", next(means), next(means), paired(after, before, "best"))

@@ -7,7 +7,7 @@ from skcl.comparison.difference import Comparison, paired
 from skcl.comparison.groups import Group
 from skcl.comparison.results import RESNET32, Arm, context_titles
 from skcl.output.table import Kind, Table, filled_table
-from skcl.paper.breakdown import Breakdown, Step
+from skcl.paper.breakdown import Breakdown, GainPart
 from skcl.paper.published import METHOD_NAMES, published
 from skcl.scoring.figures import FIGURES
 from skcl.scoring.seeds import mean_sd
@@ -112,7 +112,7 @@ def table2(breakdowns: Sequence[Breakdown]) -> Table | None:
 
 
 def table3(breakdowns: Sequence[Breakdown]) -> Table | None:
-    def cells(step: Step) -> list[Any]:
+    def cells(step: GainPart) -> list[Any]:
         result = step.comparison and step.comparison.estimate
         by_seed = (result.n, result.mean, result.ci95) if result else (None,) * 3
         return [step.title, step.source, step.before, step.after, step.gain, *by_seed]

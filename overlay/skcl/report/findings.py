@@ -9,7 +9,7 @@ from skcl.comparison.groups import Group, choose_variant
 from skcl.comparison.results import Problem, context_titles
 from skcl.errors import listing
 from skcl.output.text import counted, interval, signed
-from skcl.paper.breakdown import Breakdown, Step
+from skcl.paper.breakdown import Breakdown, GainPart
 from skcl.report.group_tables import gaps_from_best
 from skcl.scoring.figures import figure
 
@@ -64,7 +64,7 @@ def _claim(breakdown: Breakdown) -> str:
     )
 
 
-def _step(step: Step) -> str:
+def _step(step: GainPart) -> str:
     return _difference(step.comparison) if step.comparison else f"{signed(step.gain)} (unpaired seeds)"
 
 

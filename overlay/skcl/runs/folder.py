@@ -27,16 +27,6 @@ _REQUIRED = frozenset({"epoch", "loss", "seconds", "top1", "balanced", "half_a",
 _ALWAYS_THERE = ("epoch", "loss", "seconds", "top1", "balanced")
 
 
-@dataclass(frozen=True, eq=False)
-class Predictions:
-    """The test set after `epoch` epochs. Each array is [N]; labels index the config's class names."""
-
-    epoch: int
-    labels: np.ndarray
-    predictions: np.ndarray
-    in_half_b: np.ndarray
-
-
 @dataclass(frozen=True)
 class RunFolder:
     """Each reader raises `UserError` on a damaged file."""
@@ -50,10 +40,6 @@ class RunFolder:
     @property
     def metrics_file(self) -> Path:
         return self.path / "metrics.jsonl"
-
-    @property
-    def predictions_file(self) -> Path:
-        return self.path / "predictions.npz"
 
     @property
     def checkpoint_file(self) -> Path:
@@ -136,16 +122,6 @@ class RunFolder:
             raise UserError(f"{self.path} has no {split} predictions. {remedy}") from error
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(f"{path} is damaged. {self.remedy}") from error
-
-    def predictions(self) -> Predictions:
-        try:
-            with self.predictions_file.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                return Predictions(int(stored["epoch"]), stored["labels"], stored["predictions"], stored["in_half_b"])
-        except FileNotFoundError as error:
-            remedy = self.remedy if self.metrics_file.exists() else "Train it for at least one epoch."
-            raise UserError(f"{self.path} has no test predictions. {remedy}") from error
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise UserError(f"{self.predictions_file} is damaged. {self.remedy}") from error
 
 
 def kept_epoch(config: RunConfig, history: Sequence[Metrics]) -> int:

@@ -156,21 +156,9 @@ def class_accuracies(labels: np.ndarray, predictions: np.ndarray, classes: int) 
     return np.divide(100 * correct, totals, out=np.full(classes, np.nan), where=totals > 0)
 
 
-def balanced_accuracy(labels: np.ndarray, predictions: np.ndarray, classes: int) -> float:
-    """The metric `balanced`, from two arrays [N]."""
-    return float(np.nanmean(class_accuracies(labels, predictions, classes)))
-
-
 def measure(scores: Scores) -> dict[str, float | None]:
     """Every metric, by name."""
     return {name: metric.value(scores) for name, metric in METRICS.items()}
-
-
-def score(
-    labels: np.ndarray, predictions: np.ndarray, in_half_b: np.ndarray, class_counts: np.ndarray
-) -> dict[str, float | None]:
-    """Every metric of these predictions."""
-    return measure(Scores(predictions, labels, class_counts=class_counts, in_half_b=in_half_b))
 
 
 def validation_key(name: str) -> str:

@@ -16,7 +16,7 @@ from skcl.graph.storage import save_graph
 from skcl.methods.concutmix import ConCutMix
 from skcl.methods.skcl import SKCL
 from skcl.output.folder import write_outputs
-from skcl.paper.probe.answers import Answers, as_json
+from skcl.paper.probe.answers import ProbeAnswers, as_json
 from skcl.paper.probe.evidence import LOSS, PRIOR, read_probe
 from skcl.paper.probe.page import TITLE, compose
 from skcl.plan.preparation import prepare
@@ -110,12 +110,12 @@ def plan_probe(request: Request, seeds: Sequence[int]) -> Plan:
     return replace(plan, notes=(*plan.notes, *notes))
 
 
-def report_probe(plan: Plan) -> tuple[Answers, Path]:
+def report_probe(plan: Plan) -> tuple[ProbeAnswers, Path]:
     """Of a plan whose runs are all done. Each data set and backbone has its own page and `probe.json`."""
     names = dict.fromkeys(job.order.config.name for job in plan.jobs)
     folders = {name: [job.folder for job in plan.jobs if job.order.config.name == name] for name in names}
-    answers = Answers.of(*read_probe(folders))
-    config = answers.circumstances.config
+    answers = ProbeAnswers.of(*read_probe(folders))
+    config = answers.setup.config
     assert config.backbone
     out = plan.out / "reports" / f"probe-{config.data.name}-{config.backbone.name}-{config.backbone.input_size}"
     files = page_files([compose(answers)], TITLE) | {"probe.json": json.dumps(as_json(answers), indent=1).encode()}

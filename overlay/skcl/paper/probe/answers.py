@@ -18,15 +18,15 @@ _WHERE = {"all": "all classes", "rarest": "the rarest classes"}
 
 
 @dataclass(frozen=True)
-class Answers:
+class ProbeAnswers:
     evidence: ProbePredictions
-    circumstances: ProbeSetup
+    setup: ProbeSetup
     knowledge: Knowledge
     gains: Mapping[Trio, Mapping[str, Gain]]
 
     @classmethod
-    def of(cls, evidence: ProbePredictions, circumstances: ProbeSetup) -> "Answers":
-        return cls(evidence, circumstances, measure_knowledge(evidence), measure_gains(evidence))
+    def of(cls, evidence: ProbePredictions, setup: ProbeSetup) -> "ProbeAnswers":
+        return cls(evidence, setup, measure_knowledge(evidence), measure_gains(evidence))
 
     def in_words(self) -> dict[str, str]:
         """By question."""
@@ -39,7 +39,7 @@ class Answers:
         return int(counts.min()), int(counts.max())
 
     def notes(self) -> list[str]:
-        evidence, made = self.evidence, self.circumstances
+        evidence, made = self.evidence, self.setup
         notes = [SCOPE]
         if "rarest" in evidence.groups:
             classes = counted(int(evidence.groups["rarest"].sum()), "class", "classes")
@@ -117,8 +117,8 @@ def _reading(trio: Trio, gain: Gain) -> str:
     }.get((gain.over_baseline.sign, gain.over_control.sign), "")
 
 
-def as_json(answers: Answers) -> dict[str, Any]:
-    evidence, made, knowledge, words = answers.evidence, answers.circumstances, answers.knowledge, answers.in_words()
+def as_json(answers: ProbeAnswers) -> dict[str, Any]:
+    evidence, made, knowledge, words = answers.evidence, answers.setup, answers.knowledge, answers.in_words()
     config, groups = made.config, evidence.groups
     assert config.backbone and config.graph
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from skcl.output.plot import BLUE, GREY, INK, ORANGE, Plot, plot
 from skcl.output.table import Kind, Table
 from skcl.output.text import counted
-from skcl.paper.probe.answers import ALREADY_KNOWN, QUESTIONS, Answers
+from skcl.paper.probe.answers import ALREADY_KNOWN, QUESTIONS, ProbeAnswers
 from skcl.paper.probe.evidence import LOSS, Trio
 from skcl.paper.probe.gains import MAIN_GROUPS, balanced_accuracy
 from skcl.report.document import Part, Section
@@ -15,8 +15,8 @@ from skcl.report.forest_plot import Effect, draw_forest, forest_height
 TITLE = "Would a language graph help on these data?"
 
 
-def compose(answers: Answers) -> Part:
-    made, accuracy = answers.circumstances, accuracy_table(answers)
+def compose(answers: ProbeAnswers) -> Part:
+    made, accuracy = answers.setup, accuracy_table(answers)
     sections = [Section("known", ALREADY_KNOWN, [], [_knowledge_figure(answers), _knowledge_table(answers)])]
     for trio, question in QUESTIONS.items():
         sections.append(Section(trio.method, question, [], [_gain_figure(answers, trio), _gain_table(answers, trio)]))
@@ -26,7 +26,7 @@ def compose(answers: Answers) -> Part:
     return Part(f"On {made.title}", scope, findings, answers.notes(), [accuracy], sections)
 
 
-def accuracy_table(answers: Answers) -> Table:
+def accuracy_table(answers: ProbeAnswers) -> Table:
     evidence, groups = answers.evidence, answers.evidence.groups
     columns: dict[str, Kind] = {"Variant": "text", **dict.fromkeys(map(str.title, groups), "score")}
     rows = [
@@ -36,13 +36,13 @@ def accuracy_table(answers: Answers) -> Table:
     return Table("accuracy", "Balanced accuracy", caption, columns, rows)
 
 
-def _label(answers: Answers, group: str) -> str:
+def _label(answers: ProbeAnswers, group: str) -> str:
     fewest, most = answers.sizes(group)
     images = f"{fewest:,} to {most:,} images" if fewest < most else counted(most, "image")
     return f"{group.title()} ({counted(int(answers.evidence.groups[group].sum()), 'class', 'classes')} of {images})"
 
 
-def _knowledge_table(answers: Answers) -> Table:
+def _knowledge_table(answers: ProbeAnswers) -> Table:
     found, rows = answers.knowledge, []
     for name, part in found.groups.items():
         on_edges = (part.errors_on_edges.mean, part.errors_on_edges.ci95) if part.errors_on_edges else (None, None)
@@ -61,7 +61,7 @@ def _knowledge_table(answers: Answers) -> Table:
     return Table("known", f"What {LOSS.baseline} knows of the graph", caption, columns, rows)
 
 
-def _knowledge_figure(answers: Answers) -> Plot:
+def _knowledge_figure(answers: ProbeAnswers) -> Plot:
     found = answers.knowledge
     shares = {name: part.errors_on_edges for name, part in found.groups.items()}
     effects = [
@@ -81,7 +81,7 @@ def _knowledge_figure(answers: Answers) -> Plot:
     return plot("known", "Errors on the graph's edges", caption, (WIDTH, forest_height(len(effects))), draw)
 
 
-def _gain_table(answers: Answers, trio: Trio) -> Table:
+def _gain_table(answers: ProbeAnswers, trio: Trio) -> Table:
     rows = []
     for name, gain in answers.gains[trio].items():
         verdict = "not a main comparison" if name not in MAIN_GROUPS else "gain" if gain.is_shown else "not shown"
@@ -98,7 +98,7 @@ def _gain_table(answers: Answers, trio: Trio) -> Table:
     return Table(trio.method, f"What {trio.method} gains from the graph", caption, columns, rows)
 
 
-def _gain_figure(answers: Answers, trio: Trio) -> Plot:
+def _gain_figure(answers: ProbeAnswers, trio: Trio) -> Plot:
     gains = answers.gains[trio]
     kinds = {ORANGE: "main comparison, gain shown", BLUE: "main comparison, not shown", GREY: "other group"}
     colours = {name: ORANGE if gain.is_shown else BLUE if name in MAIN_GROUPS else GREY for name, gain in gains.items()}
