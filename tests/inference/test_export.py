@@ -47,8 +47,8 @@ def exported(small, skcl, tmp_path):
 
 def test_what_an_export_holds(exported):
     manifest = json.loads((exported[1] / "export.json").read_text())
-    assert (manifest["format"], manifest["class_names"][:2]) == (1, ["ant", "bee"])
-    assert manifest["preprocessing"]["resize_shorter_side_and_crop_centre"] == 8
+    assert (manifest["format"], manifest["class_names"][:2]) == (2, ["ant", "bee"])
+    assert manifest["preprocessing"]["resize"] == [{"fit": "shorter", "to": 8, "interpolation": "bicubic", "crop": 8}]
     assert load_file(exported[1] / "model.safetensors")["network.classifier.weight"].shape == (6, 64)
     assert json.loads((exported[1] / "config.json").read_text())["data"]["source"] == "images"
 
@@ -57,7 +57,7 @@ def test_a_damaged_or_newer_export_is_refused(exported, skcl, small_data):
     weights, manifest = exported[1] / "model.safetensors", exported[1] / "export.json"
     weights.write_bytes(weights.read_bytes()[:-4] + b"junk")
     assert "is damaged" in skcl("predict", exported[1], small_data[0]).err
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     assert "newer skcl" in skcl("predict", exported[1], small_data[0]).err
 
 

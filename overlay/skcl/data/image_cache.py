@@ -44,7 +44,8 @@ def decode_cached(paths: list[str], decoding: Decoding, keep_pixels: bool) -> De
 
 def _key(paths: list[str], decoding: Decoding) -> str:
     white = decoding.pixel_max or WHITE_OF_16_BITS
-    key = hashlib.sha256(f"{CACHE_FORMAT} {decoding.size} {white} {decoding.to_rgb.__name__}".encode())
+    reading = f"{CACHE_FORMAT} {decoding.size} {white} {decoding.to_rgb.__name__} {decoding.framing}"
+    key = hashlib.sha256(reading.encode())
     for path in paths:
         # A link to nothing is named when it is decoded, with the other broken images.
         with contextlib.suppress(OSError):

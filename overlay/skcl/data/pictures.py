@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from skcl.data.framing import Framing
 from skcl.data.limits import cores, machine_memory
 from skcl.data.read_ahead import read_ahead
 from skcl.data.rgb import NO_LEVEL, WHITE_OF_16_BITS, ToRgb, as_shown
@@ -29,11 +30,15 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Decoding:
-    """`size` is the side of the result. `pixel_max` is the 16-bit value that becomes white, if that is known."""
+    """`size` is the side of the result. `pixel_max` is the 16-bit value that becomes white, if that is known.
+
+    Without a backbone's `framing`, the shorter side is scaled and the centre is kept.
+    """
 
     size: int
     pixel_max: int | None = None
     to_rgb: ToRgb = as_shown
+    framing: Framing | None = None
 
 
 class Examined(NamedTuple):
@@ -46,7 +51,7 @@ class Examined(NamedTuple):
 
 
 def square_pixels(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
-    """uint8 [S, S, 3]: as a viewer shows it, the shorter side scaled and the centre kept. With its 16-bit level."""
+    """uint8 [S, S, 3]: as a viewer shows it, and made square. With its 16-bit level."""
     pixels, level = _square(file, decoding)
     refuse_dark([level], decoding, [getattr(file, "filename", "") or "the image"])
     return pixels, level
@@ -79,7 +84,7 @@ def examine(opener: Callable[[], AbstractContextManager[Image.Image]], decoding:
     with opener() as file:
         shorter_side, is_jpeg = min(file.size), file.format in ("JPEG", "MPO")
         picture, level = _rgb(file, decoding)
-        pixels, thumbnail = _centre(picture, decoding.size), thumbnail_of(picture)
+        pixels, thumbnail = _framed(picture, decoding), thumbnail_of(picture)
     if level != NO_LEVEL or (is_jpeg and decoding.size != THUMBNAIL_SIDE):
         with opener() as file:
             white = None if level == NO_LEVEL else 2 ** max(level.bit_length(), 8) - 1
@@ -158,7 +163,7 @@ def _read(path: Path, decoding: Decoding) -> tuple[np.ndarray, int]:
 def _square(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
     """Fingerprints are digests of these pixels, so none may move."""
     picture, level = _rgb(file, decoding)
-    return _centre(picture, decoding.size), level
+    return _framed(picture, decoding), level
 
 
 def _rgb(file: Image.Image, decoding: Decoding) -> tuple[Image.Image, int]:
@@ -170,5 +175,7 @@ def _rgb(file: Image.Image, decoding: Decoding) -> tuple[Image.Image, int]:
     return decoding.to_rgb(file, decoding.pixel_max)
 
 
-def _centre(picture: Image.Image, size: int) -> np.ndarray:
-    return np.asarray(ImageOps.fit(picture, (size, size), Image.Resampling.BICUBIC))
+def _framed(picture: Image.Image, decoding: Decoding) -> np.ndarray:
+    if decoding.framing:
+        return np.asarray(decoding.framing.square(picture, decoding.size))
+    return np.asarray(ImageOps.fit(picture, (decoding.size, decoding.size), Image.Resampling.BICUBIC))

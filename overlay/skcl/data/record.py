@@ -5,6 +5,7 @@ from typing import Any
 
 from skcl.data.benchmark_cuts import FINGERPRINTS, SUBSET_SEEDS, subset_seed_of
 from skcl.data.dataset import Dataset
+from skcl.data.framing import Framing
 from skcl.data.loading import BENCHMARKS, BUILT_IN
 from skcl.data.spec import INTERNAL_FIELDS, DataSpec
 
@@ -48,6 +49,7 @@ class DataRecord:
     test_fingerprint: str | None = None
     from_arrays: bool = False
     benchmark_subset_seed: int | None = None
+    framing: Framing | None = None
 
     def __post_init__(self) -> None:
         if unknown := self.options.keys() - _OPTIONS:
@@ -73,6 +75,7 @@ class DataRecord:
             class_counts=dataset.class_counts.tolist(),
             options=stored_options(spec),
             folder_rules=spec.rules.version,
+            framing=spec.rules.framing,
             superclasses=None if dataset.superclasses is None else list(dataset.superclasses),
             validation_images=0 if dataset.validation is None else len(dataset.validation),
             validation_fingerprint=dataset.validation_fingerprint,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skcl.data.framing import Framing
 from skcl.data.pictures import Decoding
 from skcl.data.rgb import WHITE_OF_16_BITS, ToRgb, as_shown
 
@@ -18,6 +19,8 @@ class Rules:
 
     `hold_out` and `half_b` replace today's way of dividing images. Each takes the labels [N] and the digests [N] of
     the pixels that are trained on, and gives a mask [N]. `hold_out` also takes the share.
+
+    `framing` is the run's backbone's, and is stored beside the version.
     """
 
     version: int = 3
@@ -30,9 +33,11 @@ class Rules:
     to_rgb: ToRgb = as_shown
     hold_out: Callable[[np.ndarray, np.ndarray, float], np.ndarray] | None = None
     half_b: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    framing: Framing | None = None
 
     def decoding(self, size: int, pixel_max: int | None) -> Decoding:
-        return Decoding(size, pixel_max or (None if self.refuses_doubtful_data else WHITE_OF_16_BITS), self.to_rgb)
+        white = pixel_max or (None if self.refuses_doubtful_data else WHITE_OF_16_BITS)
+        return Decoding(size, white, self.to_rgb, self.framing)
 
 
 TODAY = Rules()

@@ -13,6 +13,7 @@ from skcl.data.loading import BUILT_IN
 from skcl.errors import UserError
 from skcl.files import write_atomically
 from skcl.inference.model import Model, load_model
+from skcl.inference.preprocessing import stated_preprocessing
 from skcl.inference.weights import EXPORT_FORMAT, exported_weights
 from skcl.methods.base import Method
 from skcl.model.backbones.resnet32 import RESNET32
@@ -45,14 +46,7 @@ def export_run(run: RunFolder, out: Path, method: str | type[Method] | None = No
     manifest = {
         "format": EXPORT_FORMAT,
         "class_names": model.class_names,
-        "preprocessing": {
-            "resize_shorter_side_and_crop_centre": model.image_size,
-            "interpolation": "bicubic",
-            "divide_by": 255,
-            "mean": backbone.mean,
-            "deviation": backbone.deviation,
-            "input_size": config.settings.input_size or model.image_size,
-        },
+        "preprocessing": stated_preprocessing(config),
         "backbone": backbone.name,
         "epoch": model.epoch,
         "epochs_done": model.epochs_done,

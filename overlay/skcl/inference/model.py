@@ -1,5 +1,7 @@
 """A trained run of either engine, or an export, as an `nn.Module`."""
 
+from dataclasses import replace
+
 import torch
 from PIL import Image
 from torch import Tensor, nn
@@ -37,7 +39,7 @@ class Model(nn.Module):
         return f"The run is unfinished: these are its weights after epoch {self.epoch} of {self.config.rows}."
 
     def preprocess(self, image: Image.Image) -> Tensor:
-        """float [3, S, S], made as the test images were: upright, in RGB, the shorter side scaled, the centre kept."""
+        """float [3, S, S], made as the test images were: upright, in RGB, and framed as the backbone expects."""
         return torch.tensor(square_pixels(image, self.decoding)[0]).permute(2, 0, 1).float()
 
     def forward(self, images: Tensor) -> Tensor:
@@ -51,4 +53,5 @@ def load_model(folder: RunFolder, method: str | type[Method] | None = None) -> M
     scorer, state = stored_scorer(folder, config, weights, method), weights.network
     if not below(state, "encoder") and (frozen := recorded_backbone(config)):
         state = state | {f"encoder.{key}": value for key, value in frozen.encoder.state_dict().items()}
+        config = replace(config, backbone=frozen.record)
     return Model(config, trained_network(folder, config, state), scorer, weights).eval()

@@ -17,6 +17,7 @@ from skcl.methods.lookup import MethodCode
 from skcl.methods.mistakes import running_user_code
 from skcl.model.backbones.families import family
 from skcl.model.backbones.resnet32 import RESNET32
+from skcl.model.backbones.text import TextTower
 from skcl.model.network import Network
 from skcl.options import Options
 from skcl.runs.config import RunConfig
@@ -83,6 +84,7 @@ def new_task(config: RunConfig, graph: Graph | None, options: Options, confusion
         seed=working_seed(config),
         image_size=config.data.image_size,
         confusions=confusions,
+        text=TextTower(config.backbone) if config.backbone and config.backbone.text else None,
     )
 
 

@@ -13,7 +13,7 @@ from skcl.runs.checkpoint import kept_weights, load_checkpoint
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder, kept_epoch
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from skcl import options
 from skcl.graph.language import Graph
+from skcl.model.backbones.text import TextTower
 from skcl.model.network import Head, Network, Outputs
 from skcl.settings import Settings
 
@@ -30,6 +31,8 @@ class Task:
     seed: int = 0
     image_size: int = 32
     confusions: np.ndarray | None = None  # [C, C], of the recipe's baseline, if the method `needs_confusions`
+    text: TextTower | None = None  # the backbone's, if it has one. `class_texts.class_features` encodes the classes
+    groups: np.ndarray | None = None  # int [N], while it trains: the training images that belong together share one
 
 
 class Batch(NamedTuple):

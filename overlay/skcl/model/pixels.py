@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
+from skcl.data.framing import Framing
 from skcl.model.backbones.record import BackboneRecord
 
 # Pixels a forward pass without gradients: few enough for a CPU's cache, and enough to fill a GPU.
@@ -19,15 +20,28 @@ class Normalisation(nn.Module):
 
     def __init__(self, backbone: BackboneRecord, input_size: int) -> None:
         super().__init__()
-        self.input_size = input_size
+        self.input_size, self.framing, self.is_bgr = input_size, backbone.framing, backbone.channels == "BGR"
         self.register_buffer("mean", torch.tensor(backbone.mean, dtype=torch.get_default_dtype()).view(3, 1, 1), False)
         self.register_buffer("deviation", self.mean.new_tensor(backbone.deviation).view(3, 1, 1), False)
 
     def forward(self, images: Tensor) -> Tensor:
-        inputs = (images.to(self.mean.dtype) / 255 - self.mean) / self.deviation
+        images = images.to(self.mean.dtype)
+        if self.framing and self.input_size:
+            images = _framed(images, self.framing, self.input_size)
+        inputs = ((images.flip(1) if self.is_bgr else images) / 255 - self.mean) / self.deviation
         if self.input_size not in (0, inputs.shape[-1]):
             inputs = interpolate(inputs, self.input_size, mode="bicubic", antialias=self.input_size < inputs.shape[-1])
         return inputs.contiguous(memory_format=torch.channels_last)
+
+
+def _framed(images: Tensor, framing: Framing, side: int) -> Tensor:
+    """What `Framing.square` makes of square images, without its rounding to whole levels."""
+    if (scaled := framing.scaled_side(side)) != images.shape[-1]:
+        # With `antialias`, torch's filters are Pillow's, in enlarging too. It lacks the rarer ones.
+        mode = {"nearest": "nearest-exact", "bilinear": "bilinear"}.get(framing.filter, "bicubic")
+        images = interpolate(images, scaled, mode=mode, antialias=mode != "nearest-exact").clamp(0, 255)
+    start = framing.margin(scaled, side)
+    return images if scaled <= side else images[..., start : start + side, start : start + side]
 
 
 def encode(encoder: nn.Module, inputs: Tensor, bf16: bool) -> Tensor:

@@ -12,7 +12,7 @@ from skcl.data.spec import DataSpec, check_spec
 from skcl.errors import UserError
 from skcl.graph.language import Graph
 from skcl.graph.storage import find_graph, shipped_graph
-from skcl.inference.backbones import choose_backbone
+from skcl.inference.backbones import choose_backbone, continued_backbone
 from skcl.inference.networks import new_task
 from skcl.methods.concutmix import ConCutMix
 from skcl.methods.extra_loss import load_extra_loss
@@ -49,6 +49,8 @@ def prepare(
     group = group_name(request.engine, selection.recipe, backbone.record if backbone else None)
     earlier = earlier_runs(request, selection.variant.name, selection.epochs, group, resolve(spec))
     defaults = {"input_size": 0 if "input_size" in selection.asked else input_size} | their_defaults(earlier)
+    backbone = continued_backbone(earlier[0], backbone) if earlier and backbone else backbone
+    spec = _framed_for(backbone, spec, is_resized=bool((defaults | selection.asked)["input_size"]))
     subset_seed = ({"subset_seed": selection.settings.subset_seed} | defaults | selection.asked)["subset_seed"]
     spec = replace(spec, subset_seed=subset_seed)
     dataset = load(continued(earlier[0].data, spec) if earlier else spec)
@@ -84,6 +86,16 @@ def data_and_backbone(
 
 def default_workers() -> int:
     return min(_MOST_WORKERS, cores())
+
+
+def _framed_for(backbone: Backbone | None, spec: DataSpec, is_resized: bool) -> DataSpec:
+    """Images that are resized in front of the backbone are cropped there, so loading only makes them square."""
+    if backbone and backbone.fault:
+        raise UserError(f"Cannot use the backbone '{backbone.record.source}': {backbone.fault}. Choose another model.")
+    if not (framing := backbone.record.framing if backbone else None):
+        return spec
+    framing = replace(framing, crop_share=1.0, filter="bicubic") if is_resized else framing
+    return replace(spec, rules=replace(spec.rules, framing=framing))
 
 
 def _assemble(

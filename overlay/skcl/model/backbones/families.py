@@ -2,31 +2,63 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, Literal, Protocol, cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from skcl.data.framing import Framing
 from skcl.errors import UserError
-from skcl.model.backbones.record import BackboneRecord
+from skcl.model.backbones.hub import is_gated
+from skcl.model.backbones.record import BackboneRecord, TextRecord
 
 # The module of each family, in the order in which they are asked whether a name is theirs.
-FAMILIES = {"resnet32": "resnet32", "timm": "timm_models", "transformers": "hugging_face"}
+FAMILIES = {
+    "resnet32": "resnet32",
+    "open_clip": "open_clip_models",
+    "timm": "timm_models",
+    "transformers": "hugging_face",
+}
+
+
+@dataclass(frozen=True)
+class FoundText:
+    """`encode` maps P texts to [P, D], and `projection` [F, D] maps the backbone's features into the same space.
+
+    The model multiplies their cosines by `scale`. `weights` are all that `encode` reads.
+    """
+
+    encode: Callable[[Sequence[str]], Tensor]
+    projection: Tensor
+    scale: float
+    weights: Sequence[Tensor]
+
+    def record(self) -> TextRecord:
+        tensors = [*self.weights, self.projection, torch.tensor(round(self.scale, 2))]
+        return TextRecord(self.projection.shape[1], _of_tensors(tensors))
 
 
 @dataclass(frozen=True)
 class Found:
-    """`encoder` maps normalised images [N, 3, S, S] to features [N, F]."""
+    """`encoder` maps normalised images [N, 3, S, S] to features [N, F]. `BackboneRecord` describes the others.
+
+    `fault` says why no new run may begin with it, if its preprocessing cannot be followed.
+    """
 
     encoder: nn.Module
     architecture: dict[str, Any]
     input_size: int
     mean: Sequence[float]
     deviation: Sequence[float]
+    framing: Framing | None = None
+    channels: Literal["RGB", "BGR"] = "RGB"
+    text: FoundText | None = None
+    fault: str = ""
 
 
 class Family(Protocol):
@@ -34,10 +66,13 @@ class Family(Protocol):
         """Whether this name or folder is one of the family's."""
 
     def find(self, source: str, pretrained: bool, input_size: int | None) -> Found:
-        """It runs no code that comes with the model."""
+        """It runs no code that comes with the model. Only a pretrained one has a framing and a text tower."""
 
     def build(self, architecture: dict[str, Any]) -> nn.Module:
         """The encoder with random weights. It downloads nothing."""
+
+    def behaviour(self, architecture: dict[str, Any]) -> Any:
+        """What decides the features beside the weights, such as the activation. It is JSON, and names no version."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,31 +81,46 @@ class Backbone:
 
     record: BackboneRecord
     encoder: nn.Module
+    fault: str = ""
 
 
 def family(name: str) -> Family:
     return cast(Family, import_module(f"skcl.model.backbones.{FAMILIES[name]}"))
 
 
-def find_backbone(source: str, pretrained: bool, input_size: int | None) -> Backbone:
+def find_backbone(source: str, pretrained: bool, input_size: int | None, family_name: str | None = None) -> Backbone:
     """`source` is a model's name or folder. Without `input_size`, the model takes its own."""
     if (folder := Path(source).expanduser()).is_dir():
         source = str(folder.resolve())
-    try:
-        name = next((name for name in FAMILIES if family(name).recognises(source)), None)
+    with loading(source):
+        name = family_name or next((name for name in FAMILIES if family(name).recognises(source)), None)
         if name is None:
-            raise LookupError("it is no folder, no name of timm, and no OWNER/NAME of Hugging Face")
+            raise LookupError(
+                "it is no folder, no name of timm, no NAME:TAG of open_clip, and no OWNER/NAME of Hugging Face"
+            )
+        found = family(name).find(source, pretrained, input_size)
+    return described(source, name, found, pretrained)
+
+
+@contextmanager
+def loading(source: str) -> Iterator[None]:
+    """A library's failure becomes one message, and its random draws move none of ours."""
+    try:
         with torch.random.fork_rng(devices=[]):
-            found = family(name).find(source, pretrained, input_size)
+            yield
     except UserError:
         raise
     except Exception as error:
+        if is_gated(error):
+            raise UserError(
+                f"The backbone '{source}' is gated: its owner gives it only to those who ask. Accept its terms on its "
+                "page at Hugging Face, and then run `hf auth login` or set HF_TOKEN."
+            ) from error
         cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         raise UserError(
             f"Cannot load the backbone '{source}': {cause}. Check the name. To use a local copy, run "
             "`hf download OWNER/NAME --local-dir FOLDER` on a machine with a network, and pass --backbone FOLDER."
         ) from error
-    return described(source, name, found, pretrained)
 
 
 def described(source: str, family_name: str, found: Found, pretrained: bool) -> Backbone:
@@ -84,21 +134,36 @@ def described(source: str, family_name: str, found: Found, pretrained: bool) -> 
             "Choose another --image-size, or a model that classifies images."
         ) from error
     if pretrained:
-        # Without the tensors' names, which libraries change between versions.
-        tensors = (tensor.contiguous().numpy().tobytes() for tensor in encoder.state_dict().values())
-        content = b"".join(sorted(hashlib.sha256(values).digest() for values in tensors))
+        weights = _of_tensors(encoder.state_dict().values())
     else:
-        shapes = sorted(list(tensor.shape) for tensor in encoder.parameters())
-        content = json.dumps([type(encoder).__name__, shapes]).encode()
+        weights = _of_json([type(encoder).__name__, sorted(list(tensor.shape) for tensor in encoder.parameters())])
+    text = found.text.record() if found.text else None
+    mean, deviation = list(found.mean), list(found.deviation)
+    preprocessing = [list(map(float, mean + deviation)), found.channels, found.framing and vars(found.framing)]
+    behaviour = family(family_name).behaviour(found.architecture)
     record = BackboneRecord(
-        name=Path(source).name,
+        name=Path(source).name if "/" in source else source.replace(":", "-"),
         source=source,
         family=family_name,
         architecture=found.architecture,
-        fingerprint=hashlib.sha256(content).hexdigest()[:16],
+        fingerprint=_of_json([weights, behaviour, preprocessing, text and text.fingerprint]),
         feature_dim=feature_dim,
         input_size=size,
-        mean=list(found.mean),
-        deviation=list(found.deviation),
+        mean=mean,
+        deviation=deviation,
+        channels=found.channels,
+        framing=found.framing,
+        weights=weights,
+        text=text,
     )
-    return Backbone(record, encoder)
+    return Backbone(record, encoder, found.fault)
+
+
+def _of_tensors(tensors: Iterable[Tensor]) -> str:
+    """Without their names and order, which libraries change between versions."""
+    digests = (hashlib.sha256(tensor.detach().contiguous().numpy().tobytes()).digest() for tensor in tensors)
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:16]
+
+
+def _of_json(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]

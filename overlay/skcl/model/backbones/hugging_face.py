@@ -2,16 +2,24 @@
 
 import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoImageProcessor, AutoModel
+from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
 from transformers.utils import logging
 
-from skcl.model.backbones.families import Found
+from skcl.errors import UserError
+from skcl.model.backbones import processors
+from skcl.model.backbones.families import Found, FoundText
+
+# The types of model whose text towers are used. SigLIP 2 at a fixed size is a `siglip`.
+_WITH_TEXT = ("clip", "siglip")
+# Other keys of a config change the weights' shapes too, or come and go with the library's version.
+_BEHAVIOUR = ("model_type", "hidden_act", "num_attention_heads", "layer_norm_eps")
 
 
 class Encoder(nn.Module):
@@ -50,27 +58,85 @@ def _quietly() -> Iterator[None]:
 @_quietly()
 def find(source: str, pretrained: bool, input_size: int | None) -> Found:
     config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-    processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False).to_dict()
+    processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     architecture = {"config": json.loads(config.to_json_string(use_diff=False)), "pooled": True}
-    if pretrained:
-        model, loading = AutoModel.from_pretrained(
-            source, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+    size = input_size or processors.own_side(processor)
+    mean, deviation, channels = processors.normalisation(processor)
+    if not pretrained:
+        return Found(build(architecture), architecture, size, mean, deviation, channels=channels)
+
+    model, loading = AutoModel.from_pretrained(
+        source, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+    )
+    # A checkpoint for classification lacks the pooler, which would then be random.
+    if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
+        raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
+    tower = getattr(model, "vision_model", model)
+    architecture["pooled"] = not loading["missing_keys"] and _pools(tower, processors.own_side(processor))
+    if not (architecture["pooled"] or _has_class_token(tower)):
+        raise UserError(
+            f"The backbone '{source}' is a {type(model).__name__}, which gives features for each patch of an image and "
+            "none for the whole: it has no pooled output, and no class token that sees every patch. "
+            "Choose another model, or timm's version of this one."
         )
-        # A checkpoint for classification lacks the pooler, which would then be random.
-        if missing := [key for key in loading["missing_keys"] if not key.startswith("pooler.")]:
-            raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
-        architecture["pooled"] = not loading["missing_keys"]
-        encoder: nn.Module = Encoder(getattr(model, "vision_model", model), architecture["pooled"])
-    else:
-        encoder = build(architecture)
-    sides = dict((processor.get("do_center_crop") and processor.get("crop_size")) or processor["size"])
-    size = input_size or sides.get("height") or sides["shortest_edge"]
-    if not processor.get("do_normalize", True) or not processor.get("image_mean"):
-        return Found(encoder, architecture, size, [0, 0, 0], [1, 1, 1])
-    return Found(encoder, architecture, size, processor["image_mean"], processor["image_std"])
+    framing = processors.framing(processor)
+    fault = "" if framing else f"its {type(processor).__name__} resizes images in a way that skcl cannot follow"
+    text = _text_tower(source, model) if config.model_type in _WITH_TEXT else None
+    encoder = Encoder(tower, bool(architecture["pooled"]))
+    return Found(encoder, architecture, size, mean, deviation, framing, channels, text, fault)
 
 
+@_quietly()
 def build(architecture: dict[str, Any]) -> nn.Module:
     config = AutoConfig.for_model(**architecture["config"])
+    config = config.vision_config if config.model_type in _WITH_TEXT else config
     model = AutoModel.from_config(config, trust_remote_code=False, dtype=torch.float32)
     return Encoder(getattr(model, "vision_model", model), architecture["pooled"])
+
+
+def behaviour(architecture: dict[str, Any]) -> Any:
+    config = architecture["config"].get("vision_config") or architecture["config"]
+    return [architecture["pooled"], *(config.get(key) for key in _BEHAVIOUR)]
+
+
+@torch.no_grad()
+def _pools(tower: Any, side: int) -> bool:
+    try:
+        outputs = tower(pixel_values=torch.zeros(1, 3, side, side))
+    except Exception:
+        # It may take the size that was asked for, and `described` says so if it does not.
+        return True
+    return getattr(outputs, "pooler_output", None) is not None
+
+
+def _has_class_token(tower: Any) -> bool:
+    """A masked autoencoder's does not count, since it sees a random part of the image."""
+    named = any(name.endswith(("cls_token", "class_embedding")) for name, _ in tower.named_parameters())
+    return named and not getattr(tower.config, "mask_ratio", 0)
+
+
+def _text_tower(source: str, model: Any) -> FoundText:
+    config = model.config.text_config
+
+    @cache
+    @_quietly()
+    def tokenizer() -> Any:
+        found = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        # Without its files, transformers makes a tokenizer that knows no word.
+        if 2 * len(found) < config.vocab_size:
+            raise ValueError("the files of its tokenizer are missing")
+        return found
+
+    def encode(texts: Sequence[str]) -> Tensor:
+        # SigLIP reads its last position, so it must be padded as in training. It was trained on lower case.
+        length, lowered = config.max_position_embeddings, [text.lower() for text in texts]
+        tokens = tokenizer()(lowered, padding="max_length", truncation=True, max_length=length, return_tensors="pt")
+        pooled = model.text_model(input_ids=tokens["input_ids"]).pooler_output
+        return model.text_projection(pooled) if hasattr(model, "text_projection") else pooled
+
+    if hasattr(model, "visual_projection"):
+        projection = model.visual_projection.weight.detach().T
+    else:
+        projection = torch.eye(model.config.vision_config.hidden_size)
+    weights = [value for name, value in model.named_parameters() if name.startswith("text_")]
+    return FoundText(encode, projection, model.logit_scale.exp().item(), weights)

@@ -74,3 +74,7 @@ def find(source: str, pretrained: bool, input_size: int | None) -> Found:
 
 def build(architecture: dict[str, Any]) -> nn.Module:
     return ResNet32()
+
+
+def behaviour(architecture: dict[str, Any]) -> Any:
+    return RESNET32.name
