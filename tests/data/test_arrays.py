@@ -104,7 +104,6 @@ def test_a_record_holds_no_pixels_and_says_so():
         ({"test": (TEST[0], TEST[1] * 0 - 1)}, "-1"),
         ({"test": (TEST[0], list("012012"))}, "text"),
         ({"class_names": ["a", "b"]}, "class_names"),
-        ({"class_names": ["a", "b", "c", "gnu"]}, "gnu"),
         ({"groups": [1, 2]}, "groups"),
         ({"groups": {"val": LABELS}}, "val"),
         ({"name": "../up"}, "folder"),
@@ -113,3 +112,8 @@ def test_a_record_holds_no_pixels_and_says_so():
 def test_what_would_be_garbage_is_refused(arguments, cause):
     with pytest.raises(UserError, match=cause):
         Data(**{"train": (IMAGES, LABELS)} | arguments)
+
+
+def test_a_class_with_no_training_image_is_named():
+    with pytest.raises(UserError, match="gnu"):
+        load(Data((IMAGES, LABELS), class_names=["a", "b", "c", "gnu"]))

@@ -54,6 +54,8 @@ def rescore(
     changes = {key: value for key, value in sorted(chosen) if value != getattr(code.kind.Options(), key)}
     work = []
     for run in _finished_runs(runs, method, listener):
+        if 0 in run.config.data.class_counts and not code.kind.serves_empty_classes:
+            raise UserError(f"{run.path} has a class with no training image, which {label} cannot serve.")
         config = _rescored_config(run, code, chosen, experiment_name(f"{run.name}+{label}", name, changes))
         root = run.path.parents[1] if out is None else Path(out).expanduser() / config.data.name / run.path.parts[-3]
         target = RunFolder(root / f"{config.name}@{config.epochs}" / f"seed{config.seed}")

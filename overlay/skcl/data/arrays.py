@@ -256,11 +256,6 @@ def _numbered(
         if unknown := [label for label in np.unique(values).tolist() if label not in positions]:
             lack = "no training image" if class_names is None else f"no place among the {len(names)} class_names"
             raise UserError(f"These labels of {role} have {lack}: {listing(unknown)}.")
-    if untrained := sorted(positions[label] for label in set(classes) - set(trained)):
-        raise UserError(
-            f"No training image for these classes: {listing(names[position] for position in untrained)}. "
-            "Add images, or remove those classes."
-        )
     if not 2 <= len(names) <= MAX_CLASSES:
         raise UserError(f"The labels of train give {len(names):,} classes. There must be from 2 to {MAX_CLASSES:,}.")
     return names, {

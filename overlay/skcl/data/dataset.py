@@ -104,7 +104,7 @@ class Dataset:
 
     @property
     def imbalance(self) -> float:
-        return float(self.class_counts.max() / self.class_counts.min())
+        return float(self.class_counts.max() / self.class_counts[self.class_counts > 0].min())
 
     @cached_property
     def in_half_b(self) -> np.ndarray:

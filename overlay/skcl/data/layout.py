@@ -45,7 +45,7 @@ def find_layout(spec: DataSpec) -> Layout:
     tree = walk(Path(spec.source), spec.rules)
     splits = find_splits(tree, spec)
     train = splits.labelled["train"]
-    _check_classes(tree, train)
+    _check_classes(tree, train, spec.rules.allows_empty_classes)
     folders = class_folders_of(train) if spec.train_list else {}
     names = _name_classes(splits, folders, spec)
     labels = sorted(names, key=lambda label: (name_key(names[label].name), names[label].name))
@@ -71,12 +71,13 @@ def find_layout(spec: DataSpec) -> Layout:
     )
 
 
-def _check_classes(tree: Tree, train: Labelled) -> None:
+def _check_classes(tree: Tree, train: Labelled, allows_empty: bool) -> None:
     if len(train.files) > MAX_CLASSES:
         raise UserError(
             f"{train.origin} in {tree.root} has {len(train.files):,} classes, and the limit is {MAX_CLASSES:,}."
         )
-    if empty := [label for label, paths in train.files.items() if not paths]:
+    empty = [label for label, paths in train.files.items() if not paths]
+    if empty and not (allows_empty and len(empty) < len(train.files)):
         raise _untrained(train, empty)
 
 

@@ -72,6 +72,11 @@ def load_dataset(spec: DataSpec) -> Dataset:
         notes = (f"No test split: {len(test):,} images, a fixed fifth of each class, are held out.", *notes)
     if len(test) < 2:
         raise UserError(f"{spec.source} gives {len(test)} test images, and two are the least. {_too_few(uncut)}")
+    if empty := np.setdiff1d(np.arange(len(images.class_names)), uncut.labels).tolist():
+        names = listing(images.class_names[label] for label in empty)
+        if not spec.rules.allows_empty_classes or spec.is_cut:
+            raise UserError(f"No training image for these classes: {names}. Add images, or remove those classes.")
+        notes += (f"No training image, so known by their text alone: {names}.",)
     if untested := np.setdiff1d(np.arange(len(images.class_names)), test.labels).tolist():
         names = listing(images.class_names[label] for label in untested)
         notes += (f"No test image, so left out of the scores: {names}.",)

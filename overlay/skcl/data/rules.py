@@ -20,7 +20,7 @@ class Rules:
     `hold_out` and `half_b` replace today's way of dividing images. Each takes the labels [N] and the digests [N] of
     the pixels that are trained on, and gives a mask [N]. `hold_out` also takes the share.
 
-    `framing` is the run's backbone's, and is stored beside the version.
+    `framing` is the run's backbone's, and `allows_empty_classes` its method's. Neither goes by the version.
     """
 
     version: int = 3
@@ -34,6 +34,7 @@ class Rules:
     hold_out: Callable[[np.ndarray, np.ndarray, float], np.ndarray] | None = None
     half_b: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     framing: Framing | None = None
+    allows_empty_classes: bool = False
 
     def decoding(self, size: int, pixel_max: int | None) -> Decoding:
         white = pixel_max or (None if self.refuses_doubtful_data else WHITE_OF_16_BITS)

@@ -1,6 +1,6 @@
 """`skcl.Method`: the one interface between a method and the engine."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -78,6 +78,8 @@ class Method(nn.Module):
     needs_pixels: ClassVar[str] = ""
     # Whether it learns through `fit` alone.
     stepless: ClassVar[bool] = False
+    # Whether a class may have no training image.
+    serves_empty_classes: ClassVar[bool] = False
 
     class_counts: Tensor
 
@@ -111,6 +113,13 @@ class Method(nn.Module):
     def mix(self, batch: Batch) -> Batch:
         """The batch as the network and `loss` are to see it. This is never compiled."""
         return batch
+
+    def start_network(self, network: Network, training_features: Callable[[], tuple[Tensor, Tensor]]) -> None:
+        """Once, before the first epoch on a pretrained backbone, without gradients.
+
+        `training_features()` computes the encoder's features [N, F] of the training images, and gives their labels [N].
+        """
+        network.start_from(*training_features())
 
     def parameter_groups(self, network: Network) -> Iterable[dict[str, Any]]:
         """For `torch.optim.SGD`. A group's own `lr` follows the schedule too."""

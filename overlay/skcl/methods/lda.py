@@ -31,13 +31,14 @@ class LDA(Method):
         self.register_buffer("means", torch.zeros(len(task.class_names), task.feature_dim))
 
     def fit(self, features: Tensor, labels: Tensor) -> Mapping[str, float] | None:
-        means = class_sums(features.double(), labels, len(self.means)) / self.class_counts[:, None]
+        counts = torch.bincount(labels, minlength=len(self.means))
+        means = class_sums(features.double(), labels, len(self.means)) / counts.clamp(min=1)[:, None]
         within = features.double() - means[labels]
         variances, axes = torch.linalg.eigh(within.T @ within)
         # Where every class has one image there is no spread to go by, and the features stay as they are.
         relative = variances.clamp(min=0) / variances.mean().clamp(min=1e-30)
         self.whitening.copy_(axes / ((1 - self.options.shrinkage) * relative + self.options.shrinkage).sqrt())
-        self.centre.copy_(means.mean(dim=0))
+        self.centre.copy_(means[counts > 0].mean(dim=0))
         self.means.copy_((means.to(self.centre) - self.centre) @ self.whitening)
         return None
 

@@ -91,6 +91,9 @@ VARIANTS = (
     Variant("classic", "ldam_drw", "ldam_drw:LdamDrw", "margins, and late reweighting (Cao et al. 2019)"),
     Variant("classic", "la", "la:LogitAdjustment", "logit adjustment (Menon et al. 2021)"),
     Variant("frozen", "lda", "lda:LDA", "the nearest class mean in whitened features"),
+    Variant("frozen", "lda_counts", "lda_counts:LDACounts", "lda, corrected for the sizes of the classes"),
+    Variant("frozen", "zero_shot", "zero_shot:ZeroShot", "the class whose text is nearest, with CLIP or SigLIP"),
+    Variant("frozen", "text_prior", "text_prior:TextPrior", "lda_counts + each class's text"),
     Variant("frozen", "graph_prior", "graph_prior:GraphPrior", "lda whose rare classes borrow from related ones"),
 )
 

@@ -56,9 +56,11 @@ class Training:
             for role, split in dataset.splits.items()
         }
         self.network = new_network(config, backbone.encoder if backbone else None)
+        task = replace(new_task(config, experiment.graph, experiment.options, confusions), groups=dataset.train.groups)
+        self.method = new_method(experiment.method, task)
         if cache and self.network.adapter is not None and not checkpoint:
-            self.network.start_from(cache.features(dataset.train, 1, "train")[:, 0], torch.tensor(dataset.train.labels))
-        self.method = new_method(experiment.method, new_task(config, experiment.graph, experiment.options, confusions))
+            labels = torch.tensor(dataset.train.labels)
+            self.method.start_network(self.network, lambda: (cache.features(dataset.train, 1, "train")[:, 0], labels))
         with running_user_code(self.sources, self.method.parameter_groups):
             self.learner = Learner(self.network, self.method, device, mode, group)
         if checkpoint:

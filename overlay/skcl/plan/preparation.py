@@ -51,6 +51,7 @@ def prepare(
     defaults = {"input_size": 0 if "input_size" in selection.asked else input_size} | their_defaults(earlier)
     backbone = continued_backbone(earlier[0], backbone) if earlier and backbone else backbone
     spec = _framed_for(backbone, spec, is_resized=bool((defaults | selection.asked)["input_size"]))
+    spec = replace(spec, rules=replace(spec.rules, allows_empty_classes=selection.method.kind.serves_empty_classes))
     subset_seed = ({"subset_seed": selection.settings.subset_seed} | defaults | selection.asked)["subset_seed"]
     spec = replace(spec, subset_seed=subset_seed)
     dataset = load(continued(earlier[0].data, spec) if earlier else spec)

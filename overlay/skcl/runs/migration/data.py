@@ -45,7 +45,8 @@ def stored_decoding(record: DataRecord) -> Decoding:
 def _rules(record: DataRecord) -> Rules:
     if record.folder_rules not in _RULES:
         raise UserError(f"This run read its data by rules {record.folder_rules}, from a newer skcl. Upgrade skcl.")
-    return replace(_RULES[record.folder_rules], framing=record.framing)
+    rules = _RULES[record.folder_rules]
+    return replace(rules, framing=record.framing, allows_empty_classes=0 in record.class_counts)
 
 
 def _held_out_by_digest(labels: np.ndarray, digests: np.ndarray, share: float) -> np.ndarray:
