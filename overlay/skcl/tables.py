@@ -25,36 +25,31 @@ def read_rows(
     with any of `SEPARATORS`; a title above it is passed over. Cells are stripped. An optional column
     that is absent reads as empty. With `others`, the remaining columns come too, under their own headings.
     """
-    end = 0
-    try:
-        with _opened(path) as file:
-            above, separator, headings = _find_header(path, file, required)
-            header = [column_key(heading) for heading in headings]
-            keys = {column: column_key(column) for column in (*required, *optional)}
-            if twice := [column for column, key in keys.items() if header.count(key) > 1]:
-                raise UserError(f"{path} has the column '{twice[0]}' twice. Remove or rename one.")
-            positions = {column: header.index(key) for column, key in keys.items() if key in header}
-            absent = {column: "" for column in keys if column not in positions}
-            for index, heading in enumerate(headings if others else []):
-                if header[index] not in keys.values():
-                    positions[heading if heading and heading not in positions else f"column {index + 1}"] = index
-            # Strict, because a quote that is never closed would swallow the rows below it.
-            reader = csv.reader(_tight(file, separator), delimiter=separator, skipinitialspace=True, strict=True)
-            end = above
-            for raw in reader:
-                line, end = end + 1, above + reader.line_num
-                cells = [_unguarded(cell.strip()) for cell in raw]
-                if not any(cells) or _repeats(header, cells):
-                    continue
-                if any(cells[len(header) :]):
-                    raise UserError(
-                        f"{path}, line {line}: more cells than the header has columns. "
-                        f"Put double quotes around text that contains {separator!r}."
-                    )
-                cells += [""] * (len(header) - len(cells))
-                yield line, absent | {column: cells[index] for column, index in positions.items()}
-    except csv.Error as error:
-        raise UserError(f"{path}, line {end + 1}: {error}. Check the double quotes in that row.") from error
+    with _opened(path) as file:
+        above, separator, headings = _find_header(path, file, required)
+        header = [column_key(heading) for heading in headings]
+        keys = {column: column_key(column) for column in (*required, *optional)}
+        if twice := [column for column, key in keys.items() if header.count(key) > 1]:
+            raise UserError(f"{path} has the column '{twice[0]}' twice. Remove or rename one.")
+        positions = {column: header.index(key) for column, key in keys.items() if key in header}
+        absent = {column: "" for column in keys if column not in positions}
+        for index, heading in enumerate(headings if others else []):
+            if header[index] not in keys.values():
+                positions[heading if heading and heading not in positions else f"column {index + 1}"] = index
+        for line, cells in _cells(path, file, separator, above, headings):
+            yield line, absent | {column: cells[index] for column, index in positions.items()}
+
+
+def read_cells(path: Path, separator: str, above: int, headings: Sequence[str] = ()) -> Iterator[tuple[int, list[str]]]:
+    """Yield (line number, cells) for each row after line `above`, for a caller that finds the header itself."""
+    with _opened(path) as file:
+        yield from _cells(path, islice(file, above, None), separator, above, headings)
+
+
+def first_rows(path: Path) -> list[tuple[int, str, list[str]]]:
+    """(line number, separator, cells) for each line that could be the header, under each of `SEPARATORS`."""
+    with _opened(path) as file:
+        return list(_possible_headers(path, file))
 
 
 def read_named_rows(
@@ -69,8 +64,7 @@ def read_named_rows(
 
 def read_headings(path: Path, is_heading: Callable[[str], bool]) -> list[str]:
     """For a file whose columns are not known beforehand: the first line with the most cells that pass `is_heading`."""
-    with _opened(path) as file:
-        lines = [cells for _, _, cells in _possible_headers(path, file)]
+    lines = [cells for _, _, cells in first_rows(path)]
     return max(lines, key=lambda cells: (sum(map(is_heading, cells)), sum(map(bool, cells)) > 1), default=[])
 
 
@@ -100,6 +94,28 @@ def _opened(path: Path) -> Iterator[TextIO]:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not text in UTF-8. Save it as 'CSV UTF-8'.") from error
+
+
+def _cells(
+    path: Path, lines: Iterator[str], separator: str, above: int, headings: Sequence[str]
+) -> Iterator[tuple[int, list[str]]]:
+    header, end = [column_key(heading) for heading in headings], above
+    # Strict, because a quote that is never closed would swallow the rows below it.
+    reader = csv.reader(_tight(lines, separator), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for raw in reader:
+            line, end = end + 1, above + reader.line_num
+            cells = [_unguarded(cell.strip()) for cell in raw]
+            if not any(cells) or _repeats(header, cells):
+                continue
+            if header and any(cells[len(header) :]):
+                raise UserError(
+                    f"{path}, line {line}: more cells than the header has columns. "
+                    f"Put double quotes around text that contains {separator!r}."
+                )
+            yield line, cells + [""] * (len(header) - len(cells))
+    except csv.Error as error:
+        raise UserError(f"{path}, line {end + 1}: {error}. Check the double quotes in that row.") from error
 
 
 def _tight(lines: Iterator[str], separator: str) -> Iterator[str]:

@@ -104,7 +104,7 @@ def test_limits_are_refused(folder, monkeypatch, limit, value, message):
         ({"imbalance": 0.01}, r"Did you mean --imbalance 100\?"),
         ({"val_share": 10}, "as in 0.1"),
         ({"val_share": 0.1, "val_list": "val.txt"}, "Give one of them"),
-        ({"classes": "leaves"}, "--classes takes top or leaf"),
+        ({"classes": "leaves"}, "--classes takes top, inner or leaf"),
         ({"train_list": "absent.txt"}, "--train-list absent.txt: no such file"),
     ],
 )

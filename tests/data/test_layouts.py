@@ -36,7 +36,8 @@ def test_a_layout_with_two_meanings_names_the_option_that_decides(tmp_path):
         load(vehicles)
     assert load(vehicles, layout="classes").class_names == ("bus", "train")
     odd = write_images(tmp_path / "odd", "my_train/cat/*5.png", "my_train/dog/*5.png", "extra/*5.png")
-    assert "--layout splits" in load(odd).warnings[0]
+    with pytest.raises(UserError, match="--layout splits"):
+        load(odd)
     assert load(odd, layout="splits").class_names == ("cat", "dog")
 
 
@@ -178,6 +179,44 @@ def test_superclasses_of_one_name_in_two_branches_stay_two(tmp_path):
     ],
 )
 def test_splits_inside_a_class_are_never_mixed_silently(tmp_path, paths, named):
-    (warning,) = load(write_images(tmp_path, *paths)).warnings
-    assert f"which were mixed: {named}. " in warning
+    with pytest.raises(UserError, match=f"classes: {named}. .*--layout classes"):
+        load(write_images(tmp_path, *paths))
     assert load(tmp_path, layout="classes").warnings == ()
+
+
+def test_folds_do_not_become_classes(tmp_path):
+    write_images(tmp_path, *(f"fold_{fold}/{name}/*2.png" for fold in range(5) for name in "ab"))
+    with pytest.raises(UserError, match=r"--classes inner.*--layout classes"):
+        load(tmp_path)
+    dataset = load(tmp_path, classes="inner")
+    assert contents(dataset) == {"train": {"a": 8, "b": 8}, "test": {"a": 2, "b": 2}}
+    assert len({name.split("/")[0] for name in dataset.test.names}) == 1
+    assert len(load(tmp_path, layout="classes").class_names) == 5
+
+
+@pytest.mark.parametrize("test", ["test/east/", "test/"])
+def test_sites_inside_a_split(tmp_path, test):
+    write_images(
+        tmp_path, *(f"{site}{name}/*2.png" for site in ("train/north/", "train/south/", test) for name in "ab")
+    )
+    with pytest.raises(UserError, match=r"--classes inner.*--layout splits"):
+        load(tmp_path)
+    assert contents(load(tmp_path, classes="inner")) == {"train": {"a": 4, "b": 4}, "test": {"a": 2, "b": 2}}
+
+
+def test_masks_are_not_trained_on(tmp_path):
+    write_images(tmp_path, *(f"{name}/{kind}/*5.png" for name in "ab" for kind in ("images", "masks")))
+    with pytest.raises(UserError, match="--subfolder images"):
+        load(tmp_path)
+    dataset = load(tmp_path, subfolder="images")
+    assert contents(dataset) == {"train": {"a": 4, "b": 4}, "test": {"a": 1, "b": 1}}
+    assert all("/images/" in name for name in dataset.train.names) and dataset.passed_over[0].images == 10
+    with pytest.raises(UserError, match="no folder photos"):
+        load(tmp_path, subfolder="photos")
+
+
+@pytest.mark.parametrize("names", [("images", "masks"), ("scans_part_1", "scans_part_2"), ("fold0", "fold1")])
+def test_folders_that_only_store_images_are_no_classes(tmp_path, names):
+    with pytest.raises(UserError, match=r"--train-list.*--layout classes"):
+        load(write_images(tmp_path, *(f"{name}/*5.png" for name in names)))
+    assert load(tmp_path, layout="classes").class_names == names

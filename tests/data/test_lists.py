@@ -68,7 +68,7 @@ def test_a_list_as_people_save_it(root, form, header):
     ("line", "message"),
     [
         ("train/tench/gone.png 0", r"1 of 4 images that are not in .*gone\.png \(line 4\)"),
-        ("train/tench/0.png 1", "lines 3 and 4: .* two labels"),
+        ("train/tench/0.png 1", "line 3 and line 4: .* two labels"),
         ("train/tench/unlisted.png", "line 4: .* has no label"),
         ("train/tench/notes.doc 0", "line 4 names no image"),
     ],
@@ -178,3 +178,29 @@ def test_another_column_is_never_taken_for_the_names(root, text):
     (root / "names.csv").write_text(text)
     with pytest.raises(UserError, match="no column called name beside 'id'"):
         listed(root, class_names="names.csv")
+
+
+def test_names_under_two_columns_of_numbers_are_not_guessed(root):
+    (root / "names.csv").write_text("id,class_id,name\n0,1,Enhydra lutris\n1,0,Tinca tinca\n")
+    with pytest.raises(UserError, match=r"ambiguous.*'id'.*'class_id'"):
+        listed(root, class_names="names.csv")
+    (root / "names.csv").write_text("id,class_id,name\n1,1,Enhydra lutris\n0,0,Tinca tinca\n")
+    assert contents(listed(root, class_names="names.csv"))["train"] == {"Enhydra lutris": 2, "Tinca tinca": 1}
+
+
+@pytest.mark.parametrize("names", [("Audi S4 2012", "Fiat 500"), ("2012 Audi S4", "500 Fiat")])
+def test_a_name_may_hold_a_number(root, names):
+    (root / "names.txt").write_text("\n".join(names))
+    assert contents(listed(root, class_names="names.txt"))["train"] == {names[0]: 1, names[1]: 2}
+
+
+def test_names_in_another_order_than_the_folders_show_are_refused(root):
+    (root / "names.txt").write_text("Sea Otter\nTench\n")
+    with pytest.raises(UserError, match="Mend its order"):
+        listed(root, class_names="names.txt")
+
+
+def test_a_test_list_that_numbers_the_classes_otherwise_is_refused(root):
+    (root / "test.txt").write_text("val/sea otter/0.png 0\nval/tench/0.png 1")
+    with pytest.raises(UserError, match="one class in every split"):
+        listed(root)

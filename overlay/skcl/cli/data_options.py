@@ -1,11 +1,11 @@
 """The options that say how data are read. Each command adds the source itself, as --data or as FOLDER."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from tyro.conf import arg
+from tyro.conf import UseAppendAction, arg
 
 from skcl.data.spec import DataSpec
 
@@ -22,19 +22,24 @@ class ClassOptions:
     """The validation images, in the same form."""
     class_names: Annotated[str | None, arg(metavar="FILE")] = None
     """Names for labels or folders: one a line, lines of `label name`, or a table with label and name."""
-    classes: Literal["top", "leaf"] = "top"
-    """With nested folders: those at the top are the classes, or the leaves are and their parents the superclasses."""
+    column: Annotated[list[list[str]], UseAppendAction, arg(metavar="OURS=THEIRS")] = field(default_factory=list)
+    """Which column of a list is the path, label, split, superclass or group, as in label=diagnosis."""
+    classes: Literal["top", "inner", "leaf"] = "top"
+    """With nested folders, the classes are those at the top, those inside each fold or site, or the leaves."""
+    subfolder: Annotated[str | None, arg(metavar="NAME")] = None
+    """Read only this folder of each class, such as images where there are masks too."""
     layout: Literal["auto", "splits", "classes"] = "auto"
     """What the folders right inside the data's folder are, where their names leave a doubt."""
 
     def spec(self, source: str | Path, subset_seed: int = DataSpec.subset_seed) -> DataSpec:
         """Every option here is the field of `DataSpec` that has its name."""
-        given = {field.name: getattr(self, field.name) for field in fields(self) if field.name in _OPTIONS}
+        given = {one.name: getattr(self, one.name) for one in fields(self) if one.name in _OPTIONS}
         return DataSpec(str(source), subset_seed=subset_seed, **given)
 
     def given(self, names: Iterable[str]) -> dict[str, Any]:
         """Those of `names` that are not at their defaults."""
-        return {name: getattr(self, name) for name in names if getattr(self, name) != getattr(DataSpec, name)}
+        spec = self.spec("")
+        return {name: getattr(spec, name) for name in names if getattr(spec, name) != getattr(DataSpec, name)}
 
 
 @dataclass(frozen=True)
@@ -53,4 +58,4 @@ class DataOptions(ClassOptions):
     """The value that is white in 16-bit images, such as 4095 for 12 bits."""
 
 
-_OPTIONS = {field.name for field in fields(DataOptions)}
+_OPTIONS = {option.name for option in fields(DataOptions)}

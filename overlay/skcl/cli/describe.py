@@ -42,14 +42,14 @@ def run(
     layout = find_layout(options.spec(folder))
     sheet = open_sheet(out, layout.class_names, superclasses, layout.superclasses)
     open_rows = [row for row in sheet.wanted if not row["description"] or (redraft and is_untouched_draft(row))]
-    warnings = list(layout.warnings)
+    notes = list(layout.notes)
     if codes := [row["name"] for row in (sheet.wanted if print_prompts else open_rows) if is_code(row["name"])]:
-        warnings.append(
-            f"These names are codes, so a model can only invent their descriptions: {listing(codes)}. "
+        notes.append(
+            f"Warning: These names are codes, so a model can only invent their descriptions: {listing(codes)}. "
             "Give their meanings with --class-names FILE, here and in training."
         )
     # Apart from the prompts, which may be piped to another program.
-    for note in (*layout.notes, *(f"Warning: {warning}" for warning in warnings)):
+    for note in notes:
         print(printable(note), file=sys.stderr, flush=True)
     if print_prompts:
         for row in sheet.wanted:

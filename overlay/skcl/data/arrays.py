@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from skcl.data.array_tables import Groups, from_tables
+from skcl.data.headings import plain_label
 from skcl.errors import UserError, listing
 from skcl.names import MAX_CLASSES, doubled, name_key
 
@@ -23,12 +25,12 @@ _DARKEST = 16
 class ArraySplit:
     """One split. `images` is uint8 [N, H, W, C], or a tuple of such images or PIL's. `labels` is int64 [N].
 
-    `groups` has the name of each image's group, if any were given.
+    `groups` has the names of each image's groups, if any were given.
     """
 
     images: Pictures
     labels: np.ndarray
-    groups: list[str] | None
+    groups: list[tuple[str, ...]] | None
 
 
 class Data:
@@ -40,6 +42,9 @@ class Data:
     PIL images. Their values are whole numbers from 0 to 255, or floats from 0 to 1 or from 0 to 255. Do not normalise
     them: each backbone does that in its own way. Labels [N] are whole numbers or text. Your arrays are never changed.
 
+    A split may also be a table with a column of images: a DataFrame, a Hugging Face data set or a dict. Its columns
+    are chosen as those of a list are.
+
     Args:
         train: The training images and their labels.
         test: The test images and their labels. Without it, `validation` is the test split, or else a fifth of each
@@ -48,26 +53,28 @@ class Data:
         class_names: The name of label 0, label 1 and so on. For labels that are text, the order of the classes.
         groups: The patient, animal or site [N] of each training image, or a dict of them by split, such as
             `{"train": ..., "test": ...}`. A split that skcl makes never divides a group.
+        column: For tables, the heading of the `path` (here, the images), `label`, `split` or `group`.
         name: What runs on these data are filed under.
     """
 
     def __init__(
         self,
-        train: tuple[Any, Any],
-        test: tuple[Any, Any] | None = None,
+        train: Any,
+        test: Any = None,
         *,
-        validation: tuple[Any, Any] | None = None,
+        validation: Any = None,
         class_names: Sequence[str] | None = None,
         groups: Any = None,
+        column: Mapping[str, str | None] | None = None,
         name: str = "arrays",
     ) -> None:
         if not isinstance(name, str) or not re.fullmatch(r"\w[\w .,+=-]{0,79}", name):
             raise UserError(f"name={name!r} cannot name a folder. Use up to 80 letters, digits, spaces and _ . , + = -")
-        given = {"train": train, "validation": validation, "test": test}
+        given, in_tables = from_tables({"train": train, "validation": validation, "test": test}, column)
         pairs = {role: _pair(role, pair) for role, pair in given.items() if pair is not None or role == "train"}
         images = {role: _images(role, pair[0]) for role, pair in pairs.items()}
         labels = {role: _labels(role, pair[1], len(images[role])) for role, pair in pairs.items()}
-        by_role = _groups(groups, {role: len(values) for role, values in labels.items()})
+        by_role = in_tables | _groups(groups, {role: len(values) for role, values in labels.items()})
         scale = _scale(images)
         self.name = name
         self.class_names, numbered = _numbered(labels, class_names)
@@ -91,7 +98,7 @@ class Data:
 
 def _pair(role: str, pair: Any) -> tuple[Any, Any]:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise UserError(f"{role} must be a pair, (images, labels); got {type(pair).__name__}.")
+        raise UserError(f"{role} must be a pair, (images, labels), or a table; got {type(pair).__name__}.")
     return pair[0], pair[1]
 
 
@@ -217,7 +224,7 @@ def _labels(role: str, values: Any, count: int) -> np.ndarray:
     return labels.astype(np.int64)
 
 
-def _groups(groups: Any, counts: Mapping[str, int]) -> dict[str, list[str]]:
+def _groups(groups: Any, counts: Mapping[str, int]) -> Groups:
     by_role = groups if isinstance(groups, Mapping) else {} if groups is None else {"train": groups}
     if unknown := by_role.keys() - counts.keys():
         raise UserError(
@@ -225,10 +232,7 @@ def _groups(groups: Any, counts: Mapping[str, int]) -> dict[str, list[str]]:
         )
     columns = {role: _column(values, f"The groups of {role}", counts[role]) for role, values in by_role.items()}
     # The patient 7 is one patient, even if one split has it as 7.0.
-    return {
-        role: [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in column.tolist()]
-        for role, column in columns.items()
-    }
+    return {role: [(plain_label(str(cell)),) for cell in column.tolist()] for role, column in columns.items()}
 
 
 def _numbered(

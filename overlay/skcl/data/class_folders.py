@@ -1,11 +1,12 @@
-"""Classes from folders: either the folders at the top of a split, or the leaves below them."""
+"""Classes from folders: those at the top of a split, those inside them, or the leaves."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 from skcl.data.spec import DataSpec
-from skcl.data.tree import Folder
-from skcl.errors import listing
+from skcl.data.tree import Folder, as_text
+from skcl.errors import UserError, listing
+from skcl.names import name_key
 
 
 @dataclass
@@ -13,7 +14,8 @@ class Labelled:
     """One split as its folder or list gives it. `files` has each class's images, under the name that it has there.
 
     `origin` names the folder or list in messages. `parents` has each class's superclass, if there are any.
-    `left_out` has the reason for each image that was seen and not taken, and `groups` the group of each that has one.
+    `left_out` has the reason for each image that was seen and not taken, and `groups` the groups of each that has any.
+    `synonyms` is as in `ImageList`.
     """
 
     origin: str
@@ -22,7 +24,8 @@ class Labelled:
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     listed: bool = False
-    groups: dict[str, str] = field(default_factory=dict)
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    synonyms: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def paths(self) -> list[str]:
         return [path for paths in self.files.values() for path in paths]
@@ -34,6 +37,10 @@ def label_by_folders(split: Folder, spec: DataSpec, known: Labelled | None = Non
     labelled.left_out = dict.fromkeys(split.images, "in no class's folder")
     if spec.classes == "leaf":
         _add_leaves(labelled, split, known)
+    elif spec.classes == "inner":
+        _add_inner_folders(labelled, split, known)
+    elif spec.subfolder:
+        _add_one_subfolder(labelled, split, spec.subfolder)
     else:
         _add_top_folders(labelled, split, follow_links=spec.rules.follows_links_in_classes)
     return labelled
@@ -78,6 +85,28 @@ def _add_top_folders(labelled: Labelled, split: Folder, follow_links: bool) -> N
         labelled.notes.append("Each class has one subfolder, and is named for the outer folder.")
     if linked:
         labelled.notes.append(f"{linked:,} of the images in {labelled.origin} were reached through links to folders.")
+
+
+def _add_inner_folders(labelled: Labelled, split: Folder, known: Labelled | None) -> None:
+    """Folders of one name are a class, and each folder at the top is a group. Another split may have no groups."""
+    for top in split.folders:
+        if known and not top.folders:
+            labelled.files.setdefault(top.name, []).extend(top.images)
+            continue
+        labelled.left_out |= dict.fromkeys(top.images, "in no class's folder")
+        for folder in top.folders:
+            labelled.files.setdefault(folder.name, []).extend(folder.all_images())
+            labelled.groups |= dict.fromkeys(folder.all_images(), (top.name,))
+    labelled.notes.append("Each outer folder is one group, which stays together when images are held out.")
+
+
+def _add_one_subfolder(labelled: Labelled, split: Folder, name: str) -> None:
+    for top in split.folders:
+        inner = [folder for folder in top.folders if name_key(folder.name) == name_key(name.strip("/"))]
+        if not inner and top.has_images:
+            raise UserError(as_text(f"{top.path} has no folder {name}, which --subfolder names."))
+        labelled.left_out |= dict.fromkeys(top.all_images(), f"outside each class's folder {name}")
+        labelled.files[top.name] = [path for folder in inner for path in folder.all_images()]
 
 
 def _add_leaves(labelled: Labelled, split: Folder, known: Labelled | None) -> None:

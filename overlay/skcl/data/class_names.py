@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skcl.data.headings import find_headings, is_number, plain_label, plain_text, read_lines
+from skcl.data.headings import find_headings, heading_key, is_number, plain_label, plain_text, read_lines, same_signs
 from skcl.errors import UserError, listing
 from skcl.names import match_names, unnumbered
 from skcl.tables import read_rows
@@ -25,30 +25,48 @@ class ClassName:
     superclass: str = ""
 
 
-def read_class_names(path: Path, labels: Sequence[str], folders: dict[str, str]) -> dict[str, ClassName]:
+def read_class_names(
+    path: Path, labels: Sequence[str], folders: dict[str, str], refuses_doubt: bool = True
+) -> dict[str, ClassName]:
     """The name of each label. The file may go by the labels, or by `folders`, which has the folder of each."""
     lines = read_lines(path)
+    headings: list[str] = []
     if path.suffix.lower() == ".json":
         readings = _from_json(path, "\n".join(lines), labels)
     elif header := find_headings(lines, HEADINGS, ("label", "name")):
-        readings = [_from_table(path, header[0])]
+        keys = set(map(heading_key, HEADINGS["label"]))
+        headings = [header[0]["label"], *(other for other in header[1] if heading_key(other) in keys)]
+        readings = [_from_table(path, header[0] | {"label": heading}) for heading in headings]
     else:
         _refuse_table_without_names(path, lines)
         readings = _from_lines([line.strip() for line in lines], labels)
 
-    fewest = list(labels)
-    for reading in readings:
-        for keys in ({label: label for label in labels}, folders):
-            matches = match_names([_key(key) for key in keys.values()], [_key(key) for key, _ in reading])
-            missing = [label for label in labels if label not in keys or _key(keys[label]) not in matches]
+    fewest, fitting = list(labels), {}
+    for index, reading in enumerate(readings):
+        for own in ({label: label for label in labels}, folders):
+            matches = match_names([_key(key) for key in own.values()], [_key(key) for key, _ in reading])
+            matches = {key: match for key, match in matches.items() if not refuses_doubt or same_signs(key, match)}
+            missing = [label for label in labels if label not in own or _key(own[label]) not in matches]
+            fewest = min(fewest, missing, key=len)
             if not missing:
                 names = _by_key(path, reading)
-                return {label: names[matches[_key(keys[label])]] for label in labels}
-            fewest = min(fewest, missing, key=len)
-    raise UserError(
-        f"{path} gives no name for: {listing(fewest)}. {FORMS} "
-        "With one name a line, the labels must be the numbers from 0 or from 1, with a line for each."
-    )
+                fitting[index] = {label: names[matches[_key(own[label])]] for label in labels}
+                break
+        if fitting and not (headings and refuses_doubt):
+            break
+    if not fitting:
+        raise UserError(
+            f"{path} gives no name for: {listing(fewest)}. {FORMS} "
+            "With one name a line, the labels must be the numbers from 0 or from 1, with a line for each."
+        )
+    (first, named), *others = fitting.items()
+    for index, other in others:
+        if label := next((label for label in labels if other[label] != named[label]), None):
+            raise UserError(
+                f"{path} is ambiguous: the label {label} is {named[label].name} by the column '{headings[first]}', and "
+                f"{other[label].name} by '{headings[index]}'. Remove or rename the one that does not hold the labels."
+            )
+    return named
 
 
 def is_code(name: str) -> bool:
@@ -102,7 +120,9 @@ def _from_lines(lines: list[str], labels: Sequence[str]) -> list[Reading]:
         [(match[2], ClassName(match[1])) for match in last if match],
     ]
     # A file of `label name` lines that lacks a label must not be read by position instead.
-    if any(len(lines) <= 2 * sum(is_number(key) for key, _ in reading) for reading in keyed):
+    # Numbers far beyond the labels are part of the names, as in `Fiat 500`.
+    most = 2 * len(labels)
+    if any(len(lines) <= 2 * sum(is_number(key) and int(key) <= most for key, _ in reading) for reading in keyed):
         return keyed
     return [*keyed, _by_position([line.strip('",;') for line in lines], labels)]
 

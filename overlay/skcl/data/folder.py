@@ -22,7 +22,7 @@ def read_folder(spec: DataSpec, size: int) -> SourceImages:
         notes.append(f"The images would take {needed / 1e9:.1f} GB, so they stay on disk and are read for each batch.")
     decoding = spec.rules.decoding(size, spec.pixel_max)
     files = {role: [path for paths in classes for path in paths] for role, classes in layout.files.items()}
-    groups = given_groups({role: [layout.groups.get(path, "") for path in paths] for role, paths in files.items()})
+    groups = given_groups({role: [layout.groups.get(path, ()) for path in paths] for role, paths in files.items()})
     root, decoded, splits = str(layout.root), {}, {}
     for role, classes in layout.files.items():
         labels = np.repeat(np.arange(len(classes), dtype=np.int64), [len(paths) for paths in classes])
@@ -40,7 +40,7 @@ def read_folder(spec: DataSpec, size: int) -> SourceImages:
         validation=splits.get("validation"),
         superclasses=layout.superclasses,
         notes=tuple(notes),
-        doubts=(*layout.warnings, *clipping_warnings(decoded.values(), spec.pixel_max)),
+        doubts=clipping_warnings(decoded.values(), spec.pixel_max),
         passed_over=layout.passed_over,
         has_16_bits=any(split.has_16_bits for split in decoded.values()),
     )

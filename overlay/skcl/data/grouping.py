@@ -1,6 +1,6 @@
 """Which images belong together: copies, near-copies, and those of one patient, animal or site."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +11,19 @@ from skcl.data.split import Split
 NO_GROUP = -1
 
 
-def given_groups(names: Mapping[str, list[str] | None]) -> dict[str, np.ndarray | None]:
-    """For each split, its images' groups as numbers [N] that hold across splits. An empty name is `NO_GROUP`."""
-    numbers = {"": NO_GROUP}
+def given_groups(names: Mapping[str, Sequence[tuple[str, ...]] | None]) -> dict[str, np.ndarray | None]:
+    """For each split, its images' groups as numbers [N] that hold across splits, or `NO_GROUP`.
+
+    An image may have several names, such as its patient's and its lesion's. Images that share any are one group.
+    """
+    rows = {row for given in names.values() for row in given or ()}
+    numbers = {name: number for number, name in enumerate(sorted({name for row in rows for name in row}))}
+    links = np.array([(numbers[row[0]], numbers[name]) for row in rows for name in row[1:]])
+    joined = connected(len(numbers), links)
     return {
-        role: np.array([numbers.setdefault(name, len(numbers)) for name in given]) if given and any(given) else None
+        role: np.array([joined[numbers[row[0]]] if row else NO_GROUP for row in given])
+        if given and any(given)
+        else None
         for role, given in names.items()
     }
 

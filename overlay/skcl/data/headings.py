@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from skcl.errors import UserError
@@ -39,6 +40,13 @@ def find_headings(
     return None
 
 
+@lru_cache(maxsize=1024)
+def heading_key(heading: str) -> str:
+    """`Image.ID`, `# image id` and `image_id (str)` are one heading."""
+    return column_key(re.sub(r"\(.*\)|^#|\.", "", heading))
+
+
+@lru_cache(maxsize=2**16)
 def plain_label(text: str) -> str:
     """Spreadsheets and pandas may have saved the label 3 as `3.0`."""
     return text.partition(".")[0] if re.fullmatch(r"-?\d+\.0+", text) else plain_text(text)
@@ -51,3 +59,8 @@ def plain_text(text: str) -> str:
 
 def is_number(label: str) -> bool:
     return re.fullmatch(r"-?[0-9]{1,18}", label) is not None
+
+
+def same_signs(first: str, second: str) -> bool:
+    """Names are matched without regard to hyphens, but `-1` is not `1`, nor `A-` `A`."""
+    return (first.startswith("-"), first.endswith("-")) == (second.startswith("-"), second.endswith("-"))

@@ -11,6 +11,8 @@ from pathlib import Path
 from skcl.data.class_folders import Labelled, superclasses_of
 from skcl.data.class_names import ClassName, read_class_names
 from skcl.data.dataset import PassedOver
+from skcl.data.headings import same_signs
+from skcl.data.label_checks import check_meanings, check_names, refuse_two_spellings, refuse_unlabelled
 from skcl.data.listed_files import class_folders_of
 from skcl.data.lists import looks_like_list
 from skcl.data.spec import DataSpec, with_full_paths
@@ -27,7 +29,7 @@ class Layout:
     """`files` has, for `train` and for `validation` and `test` if they are given, the paths of each class.
 
     Classes are in the order of their names, and files in that of their paths, which start from `root`.
-    `groups` has the patient, animal or site of each path for which a table gives one.
+    `groups` has the patient, animal or site of each path that has any.
     """
 
     root: Path
@@ -36,8 +38,7 @@ class Layout:
     files: dict[str, list[list[str]]]
     passed_over: tuple[PassedOver, ...]
     notes: tuple[str, ...]
-    warnings: tuple[str, ...]
-    groups: dict[str, str]
+    groups: dict[str, tuple[str, ...]]
 
 
 def find_layout(spec: DataSpec) -> Layout:
@@ -46,6 +47,10 @@ def find_layout(spec: DataSpec) -> Layout:
     splits = find_splits(tree, spec)
     train = splits.labelled["train"]
     _check_classes(tree, train, spec.rules.allows_empty_classes)
+    if spec.rules.refuses_doubtful_data:
+        refuse_unlabelled(splits.labelled, has_names=bool(spec.class_names))
+        if not spec.class_names:
+            refuse_two_spellings(train)
     folders = class_folders_of(train) if spec.train_list else {}
     names = _name_classes(splits, folders, spec)
     labels = sorted(names, key=lambda label: (name_key(names[label].name), names[label].name))
@@ -53,7 +58,7 @@ def find_layout(spec: DataSpec) -> Layout:
     files = {"train": [in_order(train.files[label]) for label in labels]}
     for role in ("validation", "test"):
         if role in splits.labelled:
-            by_label = _as_training_classes(splits, role, names, folders)
+            by_label = _as_training_classes(splits, role, names, folders, spec.rules.refuses_doubtful_data)
             if any(by_label.values()) or role == "test":
                 files[role] = [in_order(by_label.get(label, [])) for label in labels]
 
@@ -66,7 +71,6 @@ def find_layout(spec: DataSpec) -> Layout:
         files=files,
         passed_over=passed_over,
         notes=tuple(dict.fromkeys(map(as_text, notes))),
-        warnings=tuple(map(as_text, splits.warnings)),
         groups={path: group for split in splits.labelled.values() for path, group in split.groups.items()},
     )
 
@@ -97,7 +101,10 @@ def _name_classes(splits: Splits, folders: dict[str, tuple[str, ...]], spec: Dat
     for label, folder in folders.items():
         names[label] = ClassName(folder[-1], names[label].superclass or parents.get(label, ""))
     if spec.class_names:
-        given = read_class_names(Path(spec.class_names), list(names), {key: path[-1] for key, path in folders.items()})
+        homes, is_strict = {label: path[-1] for label, path in folders.items()}, spec.rules.refuses_doubtful_data
+        given = read_class_names(Path(spec.class_names), list(names), homes, is_strict)
+        if is_strict:
+            check_names(spec.class_names, {label: name.name for label, name in given.items()}, train)
         uses = Counter(spelling_key(name.name) for name in given.values())
         for label, name in given.items():
             text = f"{name.name} ({label})" if uses[spelling_key(name.name)] > 1 else name.name
@@ -126,7 +133,7 @@ def _name_classes(splits: Splits, folders: dict[str, tuple[str, ...]], spec: Dat
 
 
 def _as_training_classes(
-    splits: Splits, role: str, names: dict[str, ClassName], folders: dict[str, tuple[str, ...]]
+    splits: Splits, role: str, names: dict[str, ClassName], folders: dict[str, tuple[str, ...]], is_strict: bool
 ) -> dict[str, list[str]]:
     """A split's files under the training split's labels. It may know a class by its label, folder or name."""
     split = splits.labelled[role]
@@ -142,6 +149,7 @@ def _as_training_classes(
     best: dict[str, str] = {}
     for called, known in candidates:
         pairs = pair_names(list(called.values()), list(known))
+        pairs = {text: match for text, match in pairs.items() if not is_strict or same_signs(text, match)}
         best = max(best, {name: known[pairs[text]] for name, text in called.items() if text in pairs}, key=len)
     if unknown := [name for name in split.files if name not in best]:
         # A validation folder was only noticed, so it must not stop what trains without it.
@@ -151,6 +159,8 @@ def _as_training_classes(
             raise _untrained(train, [f"{name} (in {split.origin})" for name in unknown], hint)
         reason = f"in {split.origin}, of classes that have no training image"
         splits.left_out |= {path: reason for name in unknown for path in split.files[name]}
+    if is_strict and split.listed:
+        check_meanings(splits.labelled["train"], split, best)
     return {label: split.files[name] for name, label in best.items()}
 
 

@@ -1,122 +1,71 @@
-"""List files: lines of `path label`, as ImageNet-LT has them, or a CSV table with a path and a label."""
+"""List files, which name images and their labels."""
 
-import csv
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from pathlib import Path
 
-from skcl.data.headings import find_headings, plain_label, read_lines
-from skcl.data.split_folders import split_role
-from skcl.data.tree import SUFFIXES
+from skcl.data.columns import Columns, LabelTable, choose_columns, groups_of, is_known, labels_of, roles_of
+from skcl.data.headings import heading_key, plain_label
+from skcl.data.list_formats import JSON_SUFFIXES, PATH_AND_REST, read_table
+from skcl.data.list_rows import ImageList, Row
 from skcl.errors import UserError, listing
-from skcl.tables import HEADER_WITHIN_LINES, read_rows
-
-HEADINGS = {
-    "path": (
-        *("path", "paths", "filepath", "filepaths", "image path", "img path", "file", "filename", "filenames"),
-        *("fname", "image", "images", "image name", "image file", "img", "image id", "img id", "id"),
-    ),
-    "label": (
-        *("label", "labels", "class name", "class", "category", "species", "breed", "target"),
-        *("class id", "class index", "category id", "label id"),
-    ),
-    "superclass": ("superclass", "coarse label", "coarse class", "coarse class name", "supercategory"),
-    "split": ("split", "subset", "set", "data set", "partition"),
-}
-FORMS = "Expected lines of `path label`, or a table with the columns path and label."
-_SUFFIX = "|".join(re.escape(suffix) for suffix in SUFFIXES)
-_LINE = re.compile(rf'"?(.+?(?:{_SUFFIX}))"?(?: *([,;|\t])| +|$)(.*)', re.IGNORECASE)
+from skcl.tables import SEPARATORS
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
-    """`role` is the split that a table's own column gives the row."""
-
-    line: int
-    path: str
-    label: str
-    superclass: str = ""
-    role: str | None = None
-
-
-@dataclass
-class ImageList:
-    path: Path
-    rows: list[Row]
-    notes: list[str] = field(default_factory=list)
-
-    def rows_for(self, role: str) -> list[Row]:
-        return [row for row in self.rows if row.role in (role, None)]
-
-
-def read_list(path: Path) -> ImageList:
-    lines = read_lines(path)
-    found = ImageList(path, [])
-    if header := find_headings(lines, HEADINGS, ("path", "label")):
-        found.rows = list(_table_rows(path, header[0]))
-        if header[1]:
-            found.notes.append(
-                f"{path.name}: the labels are the column '{header[0]['label']}'. "
-                f"Columns passed over: {listing(header[1])}."
+def read_list(path: Path, asked: Mapping[str, str], is_first: bool) -> ImageList:
+    """`asked` and `is_first` are as in `choose_columns`."""
+    table = read_table(path, asked)
+    columns = choose_columns(table, asked, is_first)
+    paths, labels = table.cells[columns.path], labels_of(table, columns.labels)
+    for row, (image, label) in enumerate(zip(paths, labels, strict=True)):
+        if not image:
+            raise UserError(f"{table.place(row)}: the path is empty.")
+        if not label:
+            raise UserError(f"{table.place(row)}: {image} has no label. Give it one, or remove it.")
+        if re.fullmatch(r"\[.*,.*\]|\{.*:.*\}", label):
+            raise UserError(
+                f"{table.place(row)}: {image} has the labels {label}. Such data are multi-label, and skcl needs one "
+                "class an image. Keep one."
             )
-    else:
-        found.rows = list(_plain_rows(found, lines))
-    if not found.rows:
-        raise UserError(f"{path} lists no image. {FORMS}")
-    if unlabelled := next((row for row in found.rows if not row.label), None):
-        raise UserError(f"{path}, line {unlabelled.line}: {unlabelled.path} has no label. {FORMS}")
-    return found
+    parents = labels_of(table, [columns.superclass]) if columns.superclass else [""] * len(paths)
+    roles = roles_of(table, columns.split) if columns.split else [None] * len(paths)
+    rows = list(map(Row, table.lines, paths, labels, parents, roles, groups_of(table, columns.groups)))
+    synonyms = {
+        heading_key(heading): dict(zip(labels, map(plain_label, table.cells[heading]), strict=True))
+        for heading in columns.synonyms
+    }
+    return ImageList(path, rows, [f"{path.name}: {note}" for note in _notes(table, columns)], table.unit, synonyms)
 
 
 def looks_like_list(path: Path) -> bool:
     """From its first lines, for a file that nobody asked to read."""
-    if path.suffix.lower() not in (".txt", ".csv", ".tsv") or not path.is_file():
+    if path.suffix.lower() not in (".txt", ".csv", ".tsv", *JSON_SUFFIXES) or not path.is_file():
         return False
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read(4096).splitlines()
+            text = file.read(4096)
     except OSError:
         return False
+    if path.suffix.lower() in JSON_SUFFIXES:
+        return '"file_name"' in text
+    lines = text.splitlines() or [""]
+    headings = {heading_key(cell.strip('" ')) for cell in re.split(f"[{SEPARATORS}]", lines[0])}
     # In a list, the path comes first. A table of classes may name an example image further on.
-    rows = [match for line in lines if (match := _LINE.fullmatch(line.strip())) and match[3]]
-    return bool(find_headings(lines, HEADINGS, ("path", "label"))) or sum("," not in row[1] for row in rows) > 1
+    rows = [match for line in lines if (match := PATH_AND_REST.fullmatch(line.strip())) and match[2]]
+    named = sum(is_known(heading, {}) for heading in headings)
+    is_table = len(headings) > 1 and (named > 1 or "imageid" in headings) and "name" not in headings
+    return is_table or sum("," not in row[1] for row in rows) > 1
 
 
-def _table_rows(path: Path, headings: dict[str, str]) -> Iterator[Row]:
-    for line, cells in read_rows(path, list(headings.values())):
-        row = {column: cells[heading] for column, heading in headings.items()}
-        role = split_role(row["split"]) if "split" in row else None
-        if "split" in row and not role:
-            raise UserError(
-                f"{path}, line {line}: the column '{headings['split']}' holds '{row['split']}', and not train, val "
-                "or test. Change the cell, or rename the column if it does not give the split."
-            )
-        if not row["path"]:
-            raise UserError(f"{path}, line {line}: the path is empty.")
-        yield Row(line, row["path"], plain_label(row["label"]), plain_label(row.get("superclass", "")), role)
-
-
-def _plain_rows(found: ImageList, lines: list[str]) -> Iterator[Row]:
-    begun = further = False
-    for number, line in enumerate(map(str.strip, lines), start=1):
-        if not line.strip(',;|\t "') or line.startswith("# "):
-            continue
-        if not (match := _LINE.fullmatch(line)):
-            if not begun and number <= HEADER_WITHIN_LINES:
-                found.notes.append(f"{found.path.name}, line {number} names no image, and was taken for a title.")
-                continue
-            raise UserError(f"{found.path}, line {number} names no image ({', '.join(SUFFIXES)}). {FORMS}")
-        begun = True
-        path, separator, rest = match.groups()
-        if separator:
-            cells = next(csv.reader([rest], delimiter=separator, skipinitialspace=True), [])
-        else:
-            # Words after the path are one name, as in `sea otter`. Numbers are a label and something else.
-            cells = rest.split()
-            if not all(re.fullmatch(r"[-+\d.]+", cell) for cell in cells):
-                cells = [rest.strip('" ')]
-        further |= any(cells[1:])
-        yield Row(number, path, plain_label(cells[0].strip()) if cells else "")
-    if further:
-        found.notes.append(f"{found.path.name}: the label is the first value after the path. The rest is passed over.")
+def _notes(table: LabelTable, columns: Columns) -> list[str]:
+    notes = list(table.notes)
+    if len(columns.labels) > 1:
+        notes.append(f"each of these columns is a class: {listing(columns.labels)}.")
+    elif table.has_header and (others := [heading for heading in table.cells if heading not in columns.used]):
+        notes.append(f"the labels are the column '{columns.labels[0]}'. Columns passed over: {listing(others)}.")
+    if columns.groups:
+        notes.append(
+            f"images that share a value of {' or '.join(columns.groups)} are one group, which stays together when "
+            "images are held out. --column group=HEADING names another column."
+        )
+    return notes

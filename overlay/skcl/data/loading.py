@@ -1,5 +1,6 @@
 """From what the user names to a `Dataset`: the table of sources, and what is done to the images of any."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 
 from skcl.data.array_source import read_arrays
 from skcl.data.cifar import CIFAR, TEST_IMAGES, download_cifar
+from skcl.data.columns import by_column
 from skcl.data.dataset import Dataset, SourceImages, Split
 from skcl.data.digits import DIGIT_SIZE, load_digits
 from skcl.data.folder import read_folder
@@ -161,7 +163,8 @@ def _too_few(images: Split) -> str:
         return "Add images."
     return (
         f"The {len(images):,} training images are {groups:,} groups or sets of copies, and none may be divided. "
-        "Add images of other groups, or give the splits yourself."
+        "Add images of other groups, or give the splits yourself. If a table's column was wrongly taken for groups, "
+        "pass --column group=none."
     )
 
 
@@ -189,10 +192,16 @@ def _name(dataset: Dataset) -> str:
     parts = [
         Path(spec.source).name,
         spec.train_list and Path(spec.train_list).stem,
-        spec.classes == "leaf" and "leaf",
+        *(_plain(by_column(spec.column).get("label")), _plain(spec.subfolder)),
+        spec.classes != "top" and spec.classes,
         spec.val_share and f"val{spec.val_share:g}",
         spec.max_per_class and f"max{spec.max_per_class}",
         spec.imbalance not in (None, usual_cut) and f"imb{spec.imbalance:g}",
     ]
     name = "-".join(str(part) for part in parts if part)
     return f"{name}-custom" if name.lower() in BENCHMARKS else name
+
+
+def _plain(text: str | None) -> str:
+    """As part of a folder's name."""
+    return re.sub(r"\W+", "_", text or "")[:30]

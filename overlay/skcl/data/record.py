@@ -15,7 +15,8 @@ _OPTIONS = [option.name for option in fields(DataSpec) if option.name not in _ST
 
 def stored_options(spec: DataSpec) -> dict[str, Any]:
     """The options of `spec` that differ from their defaults, and have no field of their own in a record."""
-    return {name: getattr(spec, name) for name in _OPTIONS if getattr(spec, name) != getattr(DataSpec, name)}
+    options = {name: getattr(spec, name) for name in _OPTIONS if getattr(spec, name) != getattr(DataSpec, name)}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in options.items()}
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from skcl.data.framing import Framing
+from skcl.data.list_rows import ImageList
 from skcl.data.pictures import Decoding
 from skcl.data.rgb import WHITE_OF_16_BITS, ToRgb, as_shown
 
@@ -18,7 +20,8 @@ class Rules:
     has the rules of each earlier one. Raise the version whenever the same files would give other pixels or splits.
 
     `hold_out` and `half_b` replace today's way of dividing images. Each takes the labels [N] and the digests [N] of
-    the pixels that are trained on, and gives a mask [N]. `hold_out` also takes the share.
+    the pixels that are trained on, and gives a mask [N]. `hold_out` also takes the share. `read_list` replaces
+    today's reader of lists.
 
     `framing` is the run's backbone's, and `allows_empty_classes` its method's. Neither goes by the version.
     """
@@ -35,6 +38,7 @@ class Rules:
     half_b: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
     framing: Framing | None = None
     allows_empty_classes: bool = False
+    read_list: Callable[[Path], ImageList] | None = None
 
     def decoding(self, size: int, pixel_max: int | None) -> Decoding:
         white = pixel_max or (None if self.refuses_doubtful_data else WHITE_OF_16_BITS)

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 from skcl.data.arrays import Data
+from skcl.data.columns import column_choices
 from skcl.data.rules import TODAY, Rules
-from skcl.errors import UserError
+from skcl.errors import UserError, listing
 
 IMAGE_SIZES = range(8, 1025)
-# The options that say how files are read, which a built-in source has no use for.
-FILE_OPTIONS = ("train_list", "test_list", "val_list", "class_names", "classes", "layout", "pixel_max")
 PATH_OPTIONS = ("train_list", "test_list", "val_list", "class_names")
+# The options that say how files are read, which a built-in source has no use for.
+FILE_OPTIONS = (*PATH_OPTIONS, "column", "classes", "subfolder", "layout", "pixel_max")
 # The fields that no option of a command or key of a study sets.
 INTERNAL_FIELDS = ("arrays", "rules")
 
@@ -35,13 +36,18 @@ class DataSpec:
     test_list: str | None = None
     val_list: str | None = None
     class_names: str | None = None
-    classes: Literal["top", "leaf"] = "top"
+    classes: Literal["top", "inner", "leaf"] = "top"
     layout: Literal["auto", "splits", "classes"] = "auto"
     val_share: float | None = None
     max_per_class: int | None = None
     pixel_max: int | None = None
+    column: tuple[str, ...] = ()
+    subfolder: str | None = None
     arrays: Data | None = None
     rules: Rules = TODAY
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "column", column_choices(self.column))
 
     @property
     def is_cut(self) -> bool:
@@ -73,18 +79,27 @@ def check_spec(spec: DataSpec) -> None:
         raise UserError(f"--max-per-class must be 1 or more; got {spec.max_per_class}.")
     if spec.pixel_max is not None and not 1 <= spec.pixel_max <= 65535:
         raise UserError(f"--pixel-max must be from 1 to 65535, as in 4095 for 12 bits; got {spec.pixel_max}.")
+    if spec.column and not (spec.train_list or spec.val_list or spec.test_list):
+        raise UserError("--column names the columns of a list, and there is none. Pass your table to --train-list.")
+    if spec.subfolder and spec.classes != "top":
+        raise UserError(
+            f"--subfolder reads one folder of each top folder, so it cannot go with --classes {spec.classes}."
+        )
     for name, choices in (
-        ("classes", ("top", "leaf")),
+        ("classes", ("top", "inner", "leaf")),
         ("layout", ("auto", "splits", "classes")),
     ):
         if getattr(spec, name) not in choices:
-            raise UserError(f"{option(name)} takes {' or '.join(map(str, choices))}; got {getattr(spec, name)}.")
+            raise UserError(
+                f"{option(name)} takes {listing(choices[:-1])} or {choices[-1]}; got {getattr(spec, name)}."
+            )
 
 
 def with_full_paths(spec: DataSpec) -> DataSpec:
     """For a folder. A list is looked for from the current directory, and then inside the folder."""
     root = Path(spec.source).expanduser()
     if root.is_file():
+        refuse_arrays(root)
         raise UserError(
             f"{root} is a file. If it is an archive, unpack it and pass the folder to --data. "
             "If it lists images, pass it to --train-list, and their folder to --data."
@@ -101,3 +116,11 @@ def with_full_paths(spec: DataSpec) -> DataSpec:
             # Only its folder is resolved: the paths in a list that is a link start from where the link is.
             spec = replace(spec, **{name: str(found.parent.resolve() / found.name)})  # type: ignore[arg-type]
     return spec
+
+
+def refuse_arrays(path: Path) -> None:
+    if path.suffix.lower() in (".npz", ".npy", ".pt", ".pth", ".h5", ".hdf5", ".mat", ".pkl"):
+        raise UserError(
+            f"{path} holds arrays, and the command line reads only image files. Load them in Python, and call "
+            "skcl.train(method, skcl.Data(train=(images, labels), test=(images, labels)))."
+        )

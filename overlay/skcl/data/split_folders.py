@@ -1,19 +1,16 @@
 """Which of a folder's subfolders are its training, validation and test splits."""
 
 import re
+import shlex
+from collections import Counter
 from dataclasses import dataclass, field
 
 from skcl.data.spec import DataSpec
+from skcl.data.split_words import SPLIT_WORDS, split_role, split_word
 from skcl.data.tree import Folder, Tree
 from skcl.errors import UserError, listing
 from skcl.names import name_key, pair_names
 
-# The words for each split, in order of preference.
-SPLIT_WORDS = {
-    "train": ("train", "training"),
-    "test": ("test", "testing"),
-    "validation": ("val", "valid", "validation"),
-}
 LAYOUT = "Expected FOLDER/train/<class>/<images>, with test/ or val/ beside train/."
 
 
@@ -27,7 +24,6 @@ class SplitFolders:
     train: Folder | None
     tests: list[Folder] = field(default_factory=list)
     validations: list[Folder] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
 
 def find_split_folders(tree: Tree, spec: DataSpec) -> SplitFolders:
@@ -37,7 +33,7 @@ def find_split_folders(tree: Tree, spec: DataSpec) -> SplitFolders:
     # The rest of a name, as the `seg` of `seg_train`, must be the same for all splits.
     by_rest: dict[str, dict[str, Folder]] = {}
     for folder in top.folders:
-        if named := _split_word(folder.name):
+        if named := split_word(folder.name):
             by_rest.setdefault(named[1], {})[named[0]] = folder
     if spec.layout == "splits":
         found = _by_role({word: by_rest[rest][word] for rest in sorted(by_rest)[::-1] for word in by_rest[rest]})
@@ -60,19 +56,44 @@ def find_split_folders(tree: Tree, spec: DataSpec) -> SplitFolders:
             f"{tree.root} has several sets of splits, with {names}. Move one set to a folder of its own, or pass "
             "--layout classes if these folders are classes."
         )
-    doubts = [
-        f"{found.train.path} was read as one class, but may be the training split. "
-        "--layout splits reads it as that, and --layout classes ends this warning."
-        for found in likely
-        if found.train and not found.train.images
-    ]
-    if holders := [folder.path for folder in top.folders if _holds_splits(folder)]:
-        doubts.append(
-            "These folders were read as classes, but hold training and test folders, which were mixed: "
-            f"{listing(holders)}. Pass the one that holds your splits to --data, or give the splits with --train-list "
-            "and --test-list. --layout classes ends this warning."
+    if spec.rules.refuses_doubtful_data and not spec.train_list:
+        if lone := [found.train.path for found in likely if found.train and not found.train.images]:
+            raise UserError(
+                f"In {tree.root}, {lone[0]} could be the training split or one class. "
+                "Pass --layout splits if it is the split, or --layout classes if it is a class."
+            )
+        holders = [folder.path for folder in top.folders if _holds_splits(folder)]
+        if holders and len(top.folders) > 1 and not spec.subfolder:
+            raise UserError(
+                f"These folders of {tree.root} hold training and test folders, which would be mixed if they were read "
+                f"as classes: {listing(holders)}. Pass the one that holds your splits to --data, or give the splits "
+                "with --train-list and --test-list. To mix them, pass --layout classes."
+            )
+    return SplitFolders(top)
+
+
+def refuse_doubtful_classes(tree: Tree, split: Folder, spec: DataSpec) -> None:
+    """Refuse a training split whose top folders may well be something else than its classes."""
+    if (spec.layout, spec.classes, spec.subfolder) != ("auto", "top", None) or not spec.rules.refuses_doubtful_data:
+        return
+    as_classes = f"pass --layout {'splits' if split.path else 'classes'}"
+    inner = [folder for top in split.folders for folder in top.folders if folder.has_images]
+    shared = [name for name, count in Counter(folder.name for folder in inner).items() if count > 1]
+    tops = listing((top.name for top in split.folders), 4)
+    inside = sum(len(folder.all_images()) for folder in inner if folder.name in shared) if len(shared) > 1 else 0
+    if inside and 2 * inside > len(split.all_images()):
+        raise UserError(
+            f"In {tree.root / split.path}, the folders {tops} hold folders of the same names: {listing(shared, 4)}. "
+            "Either could be the classes. If the inner ones are, and the outer ones are folds or sites, pass "
+            f"--classes inner. If the outer ones are, pass --subfolder {shlex.quote(shared[0])} to read just one "
+            f"folder of each, or {as_classes} to read them all. If each pair is a class, pass --classes leaf."
         )
-    return SplitFolders(top, warnings=doubts)
+    names = {name_key(top.name) for top in split.folders}
+    if names >= {"images", "masks"} or all(re.search(r"\b(fold|part|batch|shard|images) ?\d+$", n) for n in names):
+        raise UserError(
+            f"In {tree.root / split.path}, the folders {tops} do not look like classes. If a file has their images' "
+            f"labels, pass that to --train-list. If they are classes, {as_classes}."
+        )
 
 
 def _holds_splits(folder: Folder) -> bool:
@@ -87,22 +108,6 @@ def unwrapped(folder: Folder, class_names: list[str] | None = None) -> Folder:
             break
         folder = inner
     return folder
-
-
-def split_role(text: str) -> str | None:
-    """The split that a cell or a name such as `valid` or `test_images` stands for."""
-    named = _split_word(text)
-    return next((role for role, words in SPLIT_WORDS.items() if named and named[0] in words), None)
-
-
-def _split_word(name: str) -> tuple[str, str] | None:
-    """The word for a split in a name, and the rest of the name."""
-    known = [word for words in SPLIT_WORDS.values() for word in words]
-    if name_key(name) in known:
-        return name_key(name), ""
-    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    word = next((word for word in words if word in known), None)
-    return (word, " ".join("*" if other == word else other for other in words)) if word else None
 
 
 def _by_role(folders: dict[str, Folder]) -> SplitFolders:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skcl.data.class_folders import Labelled, label_by_folders
+from skcl.data.columns import by_column
+from skcl.data.list_rows import ImageList
 from skcl.data.listed_files import class_folders_of, label_by_list
 from skcl.data.lists import looks_like_list, read_list
 from skcl.data.spec import DataSpec
-from skcl.data.split_folders import LAYOUT, SplitFolders, find_split_folders, unwrapped
+from skcl.data.split_folders import LAYOUT, SplitFolders, find_split_folders, refuse_doubtful_classes, unwrapped
 from skcl.data.tree import Folder, Tree, as_text
 from skcl.errors import UserError, listing
 from skcl.names import pair_names
@@ -28,7 +30,6 @@ class Splits:
     left_out: dict[str, str] = field(default_factory=dict)
     otherwise: str = "outside the folders of the splits"
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
     def add(self, role: str, labelled: Labelled) -> None:
         self.labelled[role] = labelled
@@ -47,7 +48,6 @@ def find_splits(tree: Tree, spec: DataSpec) -> Splits:
         return splits
     found = find_split_folders(tree, spec)
     if "train" not in splits.labelled:
-        splits.warnings += found.warnings
         _add_training_folder(splits, found, tree, spec)
     _add_other_folders(splits, found, tree, spec)
     return splits
@@ -55,7 +55,11 @@ def find_splits(tree: Tree, spec: DataSpec) -> Splits:
 
 def _add_lists(splits: Splits, tree: Tree, spec: DataSpec) -> None:
     given = {"train": spec.train_list, "validation": spec.val_list, "test": spec.test_list}
-    lists = {role: read_list(Path(path)) for role, path in given.items() if path}
+    asked, old_reader = by_column(spec.column), spec.rules.read_list
+    lists: dict[str, ImageList] = {}
+    for role, path in given.items():
+        if path:
+            lists[role] = old_reader(Path(path)) if old_reader else read_list(Path(path), asked, is_first=not lists)
     if table := lists.get("train"):
         roles = {row.role for row in table.rows}
         # A table with a split column serves every split that it has.
@@ -84,10 +88,13 @@ def _add_training_folder(splits: Splits, found: SplitFolders, tree: Tree, spec: 
     train = label_by_folders(folder, spec)
     if len(train.files) < 2:
         hint = f" Did you mean {tree.root / folder.folders[0].path}?" if is_root and folder.folders else ""
-        if folder.has_images and not hint:
+        if spec.subfolder or spec.classes == "inner":
+            hint = ""
+        elif folder.has_images and not hint:
             hint = f" If a file has its images' labels, pass that to --train-list{_candidates(tree, found.train)}."
             hint += "" if is_root else f" If {found.train.path} is itself a class, pass --layout classes."
         raise UserError(as_text(f"{tree.root / folder.path} needs at least two class folders.{hint} {LAYOUT}"))
+    refuse_doubtful_classes(tree, folder, spec)
     # The folder that holds the images of --test-list is no class, nor are those images for training.
     others = {path for role in splits.labelled.values() for path in role.paths()}
     if taken := sum(path in others for path in train.paths()):
@@ -109,13 +116,15 @@ def _add_other_folders(splits: Splits, found: SplitFolders, tree: Tree, spec: Da
     train = splits.labelled["train"]
     names = [*train.files, *train.parents.values(), *(path[-1] for path in class_folders_of(train).values())]
     names += [top.name for split in splits.folders for top in split.folders]
+    is_inner = spec.classes == "inner"
     listed = {path for split in splits.labelled.values() if split.listed for path in split.paths()}
     unlabelled = []
     for candidate in found.tests + found.validations:
         if listed and not listed.isdisjoint(candidate.all_images()):
             splits.pass_over(candidate, "that no list in use names")
             continue
-        folder = unwrapped(candidate, names)
+        # One site alone looks like a folder that only wraps the classes.
+        folder = candidate if is_inner and len(candidate.folders) == 1 else unwrapped(candidate, names)
         if not _has_labels(folder, candidate, names):
             unlabelled.append(candidate)
             splits.pass_over(candidate, "which has no class folders")

@@ -54,7 +54,8 @@ class Study:
 _TEXT, _WHOLE, _NUMBER = ((str,), "text in quotes"), ((int,), "a whole number"), ((int, float), "a number")
 _LISTS = {"variants": _TEXT, "epochs": _WHOLE, "seeds": _WHOLE, "data": _TEXT, "imbalance": _NUMBER}
 READING = {
-    **dict.fromkeys(("train_list", "test_list", "val_list", "class_names", "classes", "layout"), _TEXT),
+    **dict.fromkeys(("train_list", "test_list", "val_list", "class_names", "classes", "subfolder", "layout"), _TEXT),
+    "column": ((dict, list, str), 'a table, such as {label = "diagnosis"}'),
     **dict.fromkeys(("image_size", "max_per_class", "pixel_max"), _WHOLE),
     "val_share": _NUMBER,
 }

@@ -11,6 +11,7 @@ from skcl.data.rgb import NO_LEVEL, WHITE_OF_16_BITS
 from skcl.data.rules import TODAY, Rules
 from skcl.data.spec import PATH_OPTIONS, DataSpec
 from skcl.errors import UserError
+from skcl.runs.migration.lists import read_old_list
 
 
 def stored_spec(record: DataRecord) -> DataSpec:
@@ -87,6 +88,7 @@ _RELEASE_0_2 = Rules(
     to_rgb=_rgb_without_profiles,
     hold_out=_held_out_by_digest,
     half_b=_half_b_by_digest,
+    read_list=read_old_list,
 )
 _RELEASE_0_1 = replace(
     _RELEASE_0_2,
