@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from skcl.api.compare import compare as compare
     from skcl.api.evaluate import evaluate as evaluate
     from skcl.api.load import load as load
+    from skcl.api.report import write_report as write_report
     from skcl.api.rescore import rescore as rescore
     from skcl.api.runs import Run as Run
     from skcl.api.train import train as train
@@ -55,6 +56,7 @@ _HOMES = {
     "load": "api.load",
     "rescore": "api.rescore",
     "train": "api.train",
+    "write_report": "api.report",
 }
 __all__ = list(_HOMES)
 

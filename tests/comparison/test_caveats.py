@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from skcl.report import write_report
+from skcl.paper.report import write_report
 from tests.support.configs import backbone_record
 from tests.support.runs import write_run, write_seeds
 

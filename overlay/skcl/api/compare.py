@@ -13,13 +13,12 @@ from skcl.comparison.caveats import caveats
 from skcl.comparison.loading import load_results
 from skcl.comparison.lookup import find_pair
 from skcl.comparison.presentation import ComparisonResult
-from skcl.comparison.results import GIVEN, PAPER
+from skcl.comparison.results import GIVEN
 from skcl.comparison.run_folders import arms_beside, read_scores
 from skcl.comparison.score_columns import parse_columns
 from skcl.comparison.score_table import TableOptions, Unit
-from skcl.comparison.selection import find_selection
 from skcl.comparison.sides import read_sides
-from skcl.comparison.verdict import Verdict
+from skcl.comparison.verdict import judge
 from skcl.errors import UserError, unknown
 from skcl.paper.results import paper_results
 from skcl.scoring.figures import figure, figure_key
@@ -70,13 +69,7 @@ def compare(
         raise UserError(f"planned must be True or False; got {planned!r}. Give folders of runs as paths=....")
     if margin is not None and not (isinstance(margin, Real) and math.isfinite(margin) and 0 < margin <= 100):
         raise UserError(f"--margin is in the metric's unit, above 0 and up to 100, such as 0.3; got {margin}.")
-    if unit not in (None, *get_args(Unit)):
-        raise unknown("unit", str(unit), get_args(Unit))
-    key = figure_key(metric, epoch)
-    assignments = [f"{ours}={theirs}" for ours, theirs in column.items()] if isinstance(column, Mapping) else column
-    options = TableOptions(
-        parse_columns([assignments] if isinstance(assignments, str) else assignments), unit, not unpaired
-    )
+    key, options = figure_key(metric, epoch), table_options(column, unit, needs_seed=not unpaired)
     place = {"source": source, "dataset": dataset, "recipe": recipe, "engine": engine, "backbone": backbone}
     folders = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if folders or paper:
@@ -100,11 +93,15 @@ def compare(
             f"The scores of a and b are not of the same images: {comparison.other_images}. Score every model on the "
             "same images, and either in the same order or with Scores(..., names=...)."
         )
-    selection = None
-    if not comparison.other_images:
-        leader = first if comparison.gain >= 0 else second
-        selection = find_selection(comparison, [*arms_beside(leader), *results.arms], planned)
-    # The paper's study is over, so its seeds are fixed.
-    is_fixed = bool(planned) or first.context.source == second.context.source == PAPER
-    verdict = Verdict(comparison, is_fixed, selection, margin and float(margin))
-    return ComparisonResult(verdict, caveats(comparison, results, selection))
+    leader = first if comparison.gain >= 0 else second
+    verdict = judge(comparison, [*arms_beside(leader), *results.arms], planned, margin and float(margin))
+    return ComparisonResult(verdict, caveats(comparison, results, verdict.selection))
+
+
+def table_options(
+    column: Mapping[str, str] | Iterable[str], unit: Unit | None, needs_seed: bool = True
+) -> TableOptions:
+    if unit not in (None, *get_args(Unit)):
+        raise unknown("unit", str(unit), get_args(Unit))
+    assignments = [f"{ours}={theirs}" for ours, theirs in column.items()] if isinstance(column, Mapping) else column
+    return TableOptions(parse_columns([assignments] if isinstance(assignments, str) else assignments), unit, needs_seed)

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from tyro.conf import FlagCreatePairsOff, arg
 
+from skcl.api.report import write_report
 from skcl.cli.console import say
-from skcl.cli.table_options import ColumnOption, table_options
+from skcl.cli.table_options import ColumnOption
 from skcl.comparison.score_table import Unit
-from skcl.report import write_report
 
 
 def run(
@@ -23,7 +23,7 @@ def run(
     column: ColumnOption = (),
     unit: Unit | None = None,
 ) -> None:
-    """Write one HTML page of findings, with its tables as Markdown, CSV and LaTeX and its figures as PDF and PNG.
+    """Write a page that says which method helps, with its tables as Markdown, CSV and LaTeX, and its figures.
 
     Args:
         paths: Folders of runs, or CSV files with a row for each run or for each image.
@@ -36,16 +36,8 @@ def run(
         column: Read a CSV file's column THEIRS as OURS, such as last10=val/acc. Give it once for each.
         unit: What a score of 1 or less is in a CSV file.
     """
-    options = table_options(column, unit)
     page = write_report(
-        paths,
-        out.expanduser(),
-        paper=paper,
-        metric=metric,
-        epoch=epoch,
-        planned=planned,
-        baseline=baseline,
-        options=options,
-        say=say,
-    )
+        paths, out, metric=metric, epoch=epoch, planned=planned, baseline=baseline, column=column, unit=unit,
+        paper=paper, say=say,
+    )  # fmt: skip
     say(f"Wrote {page}, with tables/ and figures/ beside it.")

@@ -4,16 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 
 from skcl.comparison.budget import budget_differences
-from skcl.comparison.difference import Comparison, paired, with_one_epoch_rule
-from skcl.comparison.results import PAPER, Arm, Context, Problem, context_titles
-from skcl.comparison.selection import is_chosen_on_these_images
+from skcl.comparison.difference import Comparison, paired, usual_metric, with_one_epoch_rule
+from skcl.comparison.results import Arm, Context, Problem, context_titles
+from skcl.comparison.verdict import Outcome, Verdict, judge
 from skcl.errors import listing
 from skcl.methods.variants import VARIANTS
 from skcl.scoring.figures import DEFAULT_FIGURE, figure
-from skcl.scoring.seeds import ALPHA, holm, level
+from skcl.scoring.seeds import holm, level
 
 # A recipe's first variant is its baseline.
 _BASELINES = {row.recipe: row.name for row in reversed(VARIANTS)}
@@ -21,52 +22,40 @@ _BASELINES = {row.recipe: row.name for row in reversed(VARIANTS)}
 
 @dataclass(frozen=True)
 class Contrast:
-    """A variant against the baseline. `adjusted_p` is Holm's, over the variants of its group.
+    """A variant against its group's reference. `adjusted_p` is Holm's, over the variants of the group."""
 
-    `adjusted_p_with_images` is the same for the test over seeds and test images, where there is one.
-    `planned` says that the number of seeds was fixed beforehand, and `chosen_here` that the images of this figure are
-    the ones on which the leading side was picked from several variants.
-    """
-
-    comparison: Comparison
+    verdict: Verdict
     adjusted_p: float | None
-    adjusted_p_with_images: float | None
-    planned: bool
-    chosen_here: bool
 
     @property
-    def resolved(self) -> bool:
-        if self.adjusted_p is None or self.chosen_here or self.comparison.other_images:
+    def comparison(self) -> Comparison:
+        return self.verdict.comparison
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.verdict.outcome
+
+    @property
+    def only_alone(self) -> bool:
+        """Whether the verdict holds for this pair, but not once every comparison of the group is counted."""
+        if self.outcome not in ("better", "worse") or self.adjusted_p is None:
             return False
-        return self.adjusted_p < level(self.comparison.estimate.n, self.planned)
+        return self.adjusted_p >= level(self.comparison.estimate.n, self.verdict.planned)
 
     @property
     def only_on_these_images(self) -> bool:
         """Whether the seeds resolve a difference that the draw of the test images could explain."""
-        both, p = self.comparison.with_images, self.adjusted_p_with_images
-        if not (self.resolved and both and p is not None):
+        if self.outcome not in ("better", "worse") or not (both := self.comparison.with_images):
             return False
-        return p >= ALPHA or both.sign != self.comparison.estimate.sign
-
-    @property
-    def verdict(self) -> str:
-        result = self.comparison.estimate
-        if self.comparison.other_images:
-            return "other test images"
-        if result.p is None or self.adjusted_p is None:
-            return "one seed" if result.n == 1 else "no spread"
-        if self.chosen_here:
-            return "chosen on these images"
-        if self.resolved:
-            return "better" if self.comparison.gain > 0 else "worse"
-        if self.adjusted_p < ALPHA:
-            return "needs more seeds"
-        return "within noise after Holm" if result.p < ALPHA else "within noise"
+        return both.sign != self.comparison.estimate.sign
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """The arms of one context and length: the baseline, then the rest from the best `metric` down."""
+    """The arms of one context and length: the baseline, then the rest from the best `metric` down.
+
+    `asked` is the figure that the user named, if any. `tried` holds every variant that a leader was picked from.
+    """
 
     context: Context
     epochs: int
@@ -74,7 +63,25 @@ class Group:
     metric: str
     arms: Sequence[Arm]
     baseline: Arm | None
-    contrasts: Sequence[Contrast]
+    asked: str | None
+    planned: bool
+    tried: Sequence[Arm]
+
+    def judge(self, a: Arm, b: Arm) -> Verdict | None:
+        """What `skcl compare` says of the two. None if no seed pairs."""
+        found = paired(a, b, self.asked or usual_metric([a, b]))
+        return judge(found, self.tried, self.planned) if found else None
+
+    @cached_property
+    def reference(self) -> Arm | None:
+        """What the others meet: the baseline, and failing that the leader."""
+        return self.baseline or self.leader
+
+    @cached_property
+    def contrasts(self) -> list[Contrast]:
+        others = [arm for arm in self.finished if arm is not self.reference]
+        verdicts = [found for arm in others if self.reference and (found := self.judge(arm, self.reference))]
+        return list(map(Contrast, verdicts, holm([verdict.comparison.estimate.p for verdict in verdicts])))
 
     @property
     def finished(self) -> list[Arm]:
@@ -91,12 +98,10 @@ class Group:
     def size(self) -> int:
         return sum(len(arm.runs) for arm in self.arms)
 
-    @property
-    def unequal_budgets(self) -> str:
-        """A sentence on the variants whose budget is not the baseline's. Empty if there are none."""
-        pairs = [(contrast.comparison.a, contrast.comparison.b) for contrast in self.contrasts]
-        found = [f"for {a.label}, {differences[0]}" for a, b in pairs if (differences := budget_differences(a, b))]
-        return f"Not every budget is the baseline's: {listing(found, 4)}." if found else ""
+    @cached_property
+    def with_other_budgets(self) -> list[Arm]:
+        """The variants whose budget is known not to be the reference's."""
+        return [arm for arm in self.finished if self.reference and budget_differences(arm, self.reference)]
 
     def variant(self, name: str) -> Arm | None:
         """The unchanged variant of that name; of several, the one with the most seeds."""
@@ -126,8 +131,18 @@ def merit(arm: Arm, metric: str) -> float:
     return figure(metric).sign * fmean(values) if (values := arm.values(metric)) else -math.inf
 
 
-def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None, planned: bool = False) -> list[Group]:
-    """The groups of one source, the largest first. `baseline` replaces the recipe's wherever a group has it."""
+def make_groups(
+    arms: Sequence[Arm],
+    metric: str | None,
+    baseline: str | None = None,
+    planned: bool = False,
+    beside: Sequence[Arm] = (),
+) -> list[Group]:
+    """The groups of one source, the largest first. `baseline` replaces the recipe's wherever a group has it.
+
+    `beside` are variants that were tried too, and are in no group.
+    """
+    usual, tried = metric or usual_metric(arms), [*beside, *arms]
     members = defaultdict(list)
     for arm in arms:
         members[arm.context, arm.epochs].append(arm)
@@ -135,20 +150,11 @@ def make_groups(arms: Sequence[Arm], metric: str, baseline: str | None = None, p
     groups = []
     for (context, epochs), found in members.items():
         reference = _baseline([arm for arm in found if arm.runs], context.recipe, baseline)
-        others, key = [arm for arm in found if arm is not reference], with_one_epoch_rule(found, metric)
+        others, key = [arm for arm in found if arm is not reference], with_one_epoch_rule(found, usual)
         others.sort(key=lambda arm: (-merit(arm, key), arm.label))
-        comparisons = [c for arm in others if reference and (c := paired(arm, reference, key))]
-        with_images = holm([c.with_images.p if c.with_images else None for c in comparisons])
-        fixed = planned or context.source == PAPER
-        contrasts = [
-            Contrast(c, p, p_with_images, fixed, is_chosen_on_these_images(c, arms))
-            for c, p, p_with_images in zip(
-                comparisons, holm([c.estimate.p for c in comparisons]), with_images, strict=True
-            )
-        ]
         title = titles[context] + f", {epochs} epoch{'s' * (epochs != 1)}" * bool(epochs)
         ordered = [reference, *others] if reference else others
-        groups.append(Group(context, epochs, title, key, ordered, reference, contrasts))
+        groups.append(Group(context, epochs, title, key, ordered, reference, metric, planned, tried))
     return sorted(groups, key=lambda group: (-group.size, group.title))
 
 

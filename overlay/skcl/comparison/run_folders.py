@@ -69,9 +69,9 @@ def read_scores(arms: Iterable[Arm], split: Split = "test") -> None:
                 arm.left_out.append((seed, Problem("damaged" if file.exists() else "missing", str(file), detail)))
 
 
-def arms_beside(arm: Arm) -> list[Arm]:
-    """The other variants in the folder that training wrote this one to, whether or not the user named them."""
-    own = {Path(run.where).absolute().parent for run in arm.runs.values() if run.config}
+def arms_beside(*arms: Arm) -> list[Arm]:
+    """The other variants in the folders that training wrote these to, whether or not the user named them."""
+    own = {Path(run.where).absolute().parent for arm in arms for run in arm.runs.values() if run.config}
     groups = {place.parent for place in own if "@" in place.name}
     configs = sorted(file for group in groups for file in group.glob("*@*/seed*/config.json"))
     folders = [RunFolder(file.parent) for file in configs if file.parents[1] not in own]

@@ -51,6 +51,20 @@ def read_sides(a: Any, b: Any, metric: str | None, options: TableOptions) -> tup
     return arms["a"], arms["b"], results
 
 
+def read_named(named: Mapping[str, Any]) -> Results:
+    """An arm for each name, of its `Scores`. Those in a list take the seeds from 0."""
+    arms = []
+    if not named:
+        raise UserError("results is empty. Give each method's name with its skcl.Scores.")
+    for name, side in ((str(name), side) for name, side in named.items()):
+        if not isinstance((items := _items(side, name))[0], Scores):
+            raise UserError(f"{name} must hold skcl.Scores. Give runs as a list, and not in a dict.")
+        seeds = _seeds(side, name) if isinstance(side, Mapping) else range(len(items))
+        runs = {seed: scored_run(f"{name}[{seed}]", seed, item) for seed, item in zip(seeds, items, strict=True)}
+        arms.append(Arm(Context(GIVEN, "", ""), name, name, name, 0, runs=runs))
+    return Results(arms)
+
+
 def _is_path(item: Any) -> bool:
     return isinstance(item, str | os.PathLike)
 

@@ -1,12 +1,14 @@
 """What a comparison shows, as an outcome and in plain words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from skcl.comparison.budget import budget_differences
 from skcl.comparison.difference import Comparison
-from skcl.comparison.selection import SelectionEffect
+from skcl.comparison.results import PAPER, Arm
+from skcl.comparison.selection import SelectionEffect, find_selection
 from skcl.scoring.images import Bounds
 from skcl.scoring.seeds import ALPHA, against_margin, level, seeds_needed
 
@@ -166,3 +168,11 @@ class Verdict:
                 f"but over seeds and test images it may reach {highest}."
             )
         return f"A gain of {margin:g} is not ruled out: over {over}, it may reach {highest}."
+
+
+def judge(comparison: Comparison, tried: Sequence[Arm], planned: bool, margin: float | None = None) -> Verdict:
+    """The one rule of `compare` and the report. `tried` holds the variants that the leading side was picked from."""
+    selection = None if comparison.other_images else find_selection(comparison, tried, planned)
+    # The paper's study is over, so its seeds are fixed.
+    is_fixed = bool(planned) or comparison.a.context.source == comparison.b.context.source == PAPER
+    return Verdict(comparison, is_fixed, selection, margin)

@@ -3,16 +3,22 @@
 import csv
 import io
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import accumulate, groupby
 from typing import Any, Literal
 
 from rich.cells import cell_len
 
 from skcl.output.text import for_latex, for_markdown, for_spreadsheet, interval, printable, signed
 
-# `spread` holds (mean, SD or None), `margin` (mean, half of its 95% interval or None), and `interval` holds
-# (low, high) of a gain, as `range` does of a score. `figure` is a number that is already text. Any cell may be None.
-Kind = Literal["text", "figure", "count", "score", "gain", "ratio", "p", "spread", "margin", "interval", "range"]
+# `spread` holds (mean, SD or None), `margin` (mean, half of its 95% interval or None), and `ranked` adds a `Standing`
+# or None to those two. `interval` holds (low, high) of a gain, as `range` does of a score. `figure` is a number that
+# is already text. Any cell may be None.
+Kind = Literal[
+    "text", "figure", "count", "score", "gain", "ratio", "p", "spread", "margin", "ranked", "interval", "range"
+]
+Standing = Literal["best", "tie", "beaten", "no verdict", "not ranked"]
+_MARKS = {"tie": " †", "no verdict": " ?", "not ranked": " ‡"}
 
 
 def _score(value: float, digits: int) -> str:
@@ -35,21 +41,28 @@ _SHOWN: dict[Kind, Callable[[Any, int], str]] = {
     "p": lambda value, _: "<0.001" if value < 0.001 else f"{value:.3f}",
     "spread": _plus_minus,
     "margin": _plus_minus,
+    "ranked": lambda cell, digits: _plus_minus(cell[:2], digits) + _MARKS.get(cell[2], ""),
     "interval": interval,
     "range": lambda bounds, digits: " to ".join(_score(bound, digits) for bound in bounds),
 }
 _CSV_SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "spread": ("", " SD"),
     "margin": ("", " ±"),
+    "ranked": ("", " ±", " standing"),
     "interval": (" low", " high"),
     "range": (" low", " high"),
 }
+Style = Callable[[str], str]
 _ROWS_ON_A_PAGE, _CHARACTERS_ON_A_LINE = 35, 70
 
 
 @dataclass(frozen=True)
 class Table:
-    """`name` names its files, and `digits` is the decimals of its scores and gains."""
+    """`name` names its files, and `digits` is the decimals of its scores and gains.
+
+    `spans` gives a heading in two levels, of which neighbours share the upper one. `blocks` gives a title to the rows
+    from an index on.
+    """
 
     name: str
     title: str
@@ -57,6 +70,8 @@ class Table:
     columns: Mapping[str, Kind]
     rows: Sequence[Sequence[Any]]
     digits: int = 2
+    spans: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    blocks: Mapping[int, str] = field(default_factory=dict)
 
     def shown(self) -> list[list[str]]:
         kinds = self.columns.values()
@@ -64,6 +79,24 @@ class Table:
             ["–" if value is None else _SHOWN[kind](value, self.digits) for kind, value in zip(kinds, row, strict=True)]
             for row in self.rows
         ]
+
+    def is_best(self, row: int, column: int) -> bool:
+        cell = self.rows[row][column]
+        return list(self.columns.values())[column] == "ranked" and cell is not None and cell[2] == "best"
+
+    def headings(self) -> tuple[list[tuple[str, int]], list[str]]:
+        """The upper headings with the number of columns of each, if there are any, and the lower ones."""
+        levels = [self.spans.get(heading, ("", heading)) for heading in self.columns]
+        upper = [(text, len(list(run))) for text, run in groupby(text for text, _ in levels)]
+        return upper if self.spans else [], [text for _, text in levels]
+
+    def lines(self, row: Callable[[list[str]], str], title: Style, escape: Style, bold: Style) -> list[str]:
+        """Its body in some medium: a line for each row, and one for each block's title."""
+        found = []
+        for index, cells in enumerate(self.shown()):
+            found += [title(escape(self.blocks[index]))] if index in self.blocks else []
+            found.append(row([bold(escape(x)) if self.is_best(index, at) else escape(x) for at, x in enumerate(cells)]))
+        return found
 
 
 def filled_table(
@@ -83,23 +116,31 @@ def table_files(table: Table) -> dict[str, bytes]:
 
 
 def as_text(table: Table) -> str:
-    """For a terminal or a log."""
-    rows, kinds = [list(table.columns), *table.shown()], table.columns.values()
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    """For a terminal or a log, where a star stands for bold."""
+    rows, kinds = [list(map(printable, table.columns)), *table.shown()], table.columns.values()
+    columns = zip(zip(*rows, strict=True), kinds, strict=True)
+    widths = [max(map(cell_len, column)) + (kind == "ranked") for column, kind in columns]
 
     def padded(cell: str, width: int, kind: Kind) -> str:
         space = " " * (width - cell_len(cell))
         return cell + space if kind == "text" else space + cell
 
-    header, *body = ("  ".join(map(padded, row, widths, kinds)).rstrip() for row in rows)
+    def line(cells: list[str]) -> str:
+        return "  ".join(map(padded, cells, widths, kinds)).rstrip()
+
+    header, body = line(rows[0]), table.lines(line, "{}:".format, printable, "*{}".format)
     rule = "─" * (sum(widths) + 2 * len(widths) - 2)
     return "\n".join(filter(None, [printable(table.title), header, rule, *body, printable(table.caption)]))
 
 
 def as_markdown(table: Table) -> str:
     rules = [":--" if kind == "text" else "--:" for kind in table.columns.values()]
-    header, *body = ([for_markdown(cell) for cell in row] for row in [list(table.columns), *table.shown()])
-    lines = ["| " + " | ".join(row) + " |" for row in [header, rules, *body]]
+
+    def line(cells: list[str]) -> str:
+        return "| " + " | ".join(cells + [""] * (len(rules) - len(cells))) + " |"
+
+    lines = [line(list(map(for_markdown, table.columns))), line(rules)]
+    lines += table.lines(line, lambda title: line([f"*{title.strip()}*"]), for_markdown, "**{}**".format)
     return f"**{for_markdown(table.title)}.** {for_markdown(table.caption)}\n\n" + "\n".join(lines) + "\n"
 
 
@@ -107,11 +148,14 @@ def as_csv(table: Table) -> str:
     """Numbers are bare, one a cell, so that a spreadsheet can calculate with them."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(title + suffix for title, kind in table.columns.items() for suffix in _CSV_SUFFIXES.get(kind, [""]))
-    for row in table.rows:
-        cells: list[str] = []
+    headings = [title + suffix for title, kind in table.columns.items() for suffix in _CSV_SUFFIXES.get(kind, [""])]
+    writer.writerow(["Setting"] * bool(table.blocks) + list(map(for_spreadsheet, headings)))
+    block: list[str] = []
+    for index, row in enumerate(table.rows):
+        block = [for_spreadsheet(table.blocks[index])] if index in table.blocks else block
+        cells = list(block)
         for kind, value in zip(table.columns.values(), row, strict=True):
-            parts = (value or (None, None)) if kind in _CSV_SUFFIXES else (value,)
+            parts = (value or [None] * len(_CSV_SUFFIXES[kind])) if kind in _CSV_SUFFIXES else (value,)
             cells += [_csv_cell(kind, part, table.digits) for part in parts]
         writer.writerow(cells)
     return text.getvalue()
@@ -120,7 +164,7 @@ def as_csv(table: Table) -> str:
 def _csv_cell(kind: Kind, value: Any, digits: int) -> str:
     if value is None:
         return ""
-    if kind in ("text", "figure"):
+    if isinstance(value, str):
         return for_spreadsheet(value)
     return format(value, {"count": "d", "ratio": "z.3f", "p": ".3g"}.get(kind, f"z.{digits}f"))
 
@@ -128,11 +172,28 @@ def _csv_cell(kind: Kind, value: Any, digits: int) -> str:
 def as_latex(table: Table) -> str:
     """A float that shrinks to the line, or a longtable where one page is not enough."""
     alignment = "".join("l" if kind == "text" else "r" for kind in table.columns.values())
-    header, *body = (" & ".join(map(for_latex, row)) + r" \\" for row in [list(table.columns), *table.shown()])
+
+    def line(cells: list[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    def block(title: str) -> str:
+        return rf"\addlinespace\multicolumn{{{len(alignment)}}}{{l}}{{\emph{{{title}}}}} \\"
+
+    upper, lower = table.headings()
+    header, body = [line(list(map(for_latex, lower)))], table.lines(line, block, for_latex, r"\textbf{{{}}}".format)
+    if upper:
+        ends = accumulate(span for _, span in upper)
+        rules = (
+            rf"\cmidrule(lr){{{end - span + 1}-{end}}}" for (text, span), end in zip(upper, ends, strict=True) if text
+        )
+        header[:0] = [
+            line([rf"\multicolumn{{{span}}}{{c}}{{{for_latex(text)}}}" for text, span in upper]),
+            "".join(rules),
+        ]
     # LaTeX numbers tables itself.
     title = table.title.partition(": ")[2] if table.title.startswith("Table ") else table.title
     caption = rf"\caption{{{for_latex(f'{title}. {table.caption}')}}}\label{{tab:{table.name}}}"
-    head = [r"\toprule", header, r"\midrule"]
+    head = [r"\toprule", *header, r"\midrule"]
     if len(body) > _ROWS_ON_A_PAGE:
         # A longtable cannot be scaled, so its font must suit its width.
         characters = sum(max(map(len, column)) for column in zip(table.columns, *table.shown(), strict=True))

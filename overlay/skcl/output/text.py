@@ -7,6 +7,7 @@ _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
     ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}", "`": r"\texttt{\char18}",
     "±": r"$\pm$", "−": "$-$", "→": r"$\rightarrow$", "–": "--", "“": "``", "”": "''",
+    "†": r"$\dagger$", "‡": r"$\ddagger$",
     # After a row's `\\`, LaTeX would read these as its options.
     "[": "{[}", "]": "{]}", "*": "{*}",
     **{character: "\\" + character for character in "&%$#_{}"},

@@ -9,6 +9,7 @@ from skcl.comparison.results import RESNET32, Arm, context_titles
 from skcl.output.table import Kind, Table, filled_table
 from skcl.paper.breakdown import Breakdown, GainPart
 from skcl.paper.published import METHOD_NAMES, published
+from skcl.report.group_tables import best_rule
 from skcl.scoring.figures import FIGURES
 from skcl.scoring.seeds import mean_sd
 from skcl.tables import column_key
@@ -42,16 +43,6 @@ def is_papers_kind(group: Group) -> bool:
 def is_papers_setting(group: Group) -> bool:
     """Whether the figures in the paper's text, which are of its own framework on CIFAR-100-LT, can stand beside it."""
     return is_papers_kind(group) and (group.context.dataset, group.context.recipe) == ("cifar100-lt", "own")
-
-
-def best_rule(arms: Sequence[Arm]) -> str:
-    """The sentence that a column of best epochs needs."""
-    on_test = [arm.selects_on_test for arm in arms if arm.runs]
-    if all(on_test):
-        return "Best selects on the test set."
-    return "Best is chosen on validation images" + (
-        " where a run has them, else on the test set." if any(on_test) else "."
-    )
 
 
 def spread(arm: Arm, metric: str) -> tuple[float, float | None] | None:

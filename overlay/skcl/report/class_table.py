@@ -36,10 +36,12 @@ def aligned_scores(*arms: Arm) -> list[Scores]:
 
 
 def class_table(group: Group, name: str) -> Table | None:
-    """For the group's leading variant, beside the baseline's accuracy. The largest class comes first."""
+    """For the group's leading variant, beside the baseline or else the runner-up. The largest class comes first."""
     if (leader := group.leader) is None:
         return None
-    both = aligned_scores(leader, group.baseline) if group.baseline and group.baseline is not leader else []
+    rival = next((arm for arm in group.finished if arm is not leader), None)
+    both = aligned_scores(leader, rival) if rival else []
+    rival_title = "Baseline" if rival is group.baseline else "Runner-up"
     seeds = len(leader.scores())
     if not (scores := both[:seeds] or aligned_scores(leader)):
         return None
@@ -60,14 +62,15 @@ def class_table(group: Group, name: str) -> Table | None:
         rows.append([first.class_name(label), size, int(images[label]), *figures, taken_for or None])
     columns: dict[str, Kind] = {
         "Class": "text", "Training images": "count", "Test images": "count", "Accuracy": "score",
-        "Baseline": "score", "Mistaken for": "text",
+        rival_title: "score", "Mistaken for": "text",
     }  # fmt: skip
     caption = (
         f"{group.title}. Accuracy in percent of the weights that were kept, averaged over seeds. Each mistake is a "
         "share of the class's test images. One class's figure is noisy: skcl compare says which differences are beyond "
         "noise."
     )
-    return filled_table(f"{name}-classes", f"Each class, with {leader.label}", caption, columns, rows)
+    title = f"Each class, with {leader.label}" + (f" beside {rival.label}" if rival and baseline is not None else "")
+    return filled_table(f"{name}-classes", title, caption, columns, rows)
 
 
 def _mistakes(scores: Sequence[Scores]) -> dict[int, list[tuple[int, float]]]:

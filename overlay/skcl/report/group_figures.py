@@ -1,4 +1,4 @@
-"""The figures of one group: its contrasts, learning curves, Many/Medium/Few, and accuracy against class size."""
+"""The figures of one group: learning curves, Many/Medium/Few, and accuracy against class size."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -11,7 +11,6 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from skcl.comparison.groups import Group
 from skcl.comparison.results import Arm, describe_figure
 from skcl.output.plot import BLUE, GREEN, GREY, INK, ORANGE, PINK, RED, SKY, Plot, plot, plot_label
-from skcl.paper.published import published_curves
 from skcl.report.class_table import aligned_scores, class_accuracy, class_sizes
 from skcl.report.figure_layout import (
     MOST_ROWS,
@@ -30,42 +29,6 @@ from skcl.scoring.shots import FEW_BELOW, GROUPS, MANY_ABOVE
 
 _COLOURS = (INK, BLUE, ORANGE, GREEN, PINK, SKY, RED)
 _SIZE_BINS = 8
-
-
-def contrast_figure(group: Group, name: str) -> Plot | None:
-    if group.baseline is None or not (
-        shown := [c for c in group.contrasts if not c.comparison.other_images][:MOST_ROWS]
-    ):
-        return None
-    effects = []
-    for contrast in shown:
-        found = contrast.comparison
-        label = plot_label(found.a.label) + ("" if found.metric == group.metric else " (half A)")
-        seeds = [a - b for a, b in found.pairs.values()]
-        effects.append(
-            Effect(label, found.estimate.mean, found.estimate.ci95, ORANGE if contrast.resolved else BLUE, seeds)
-        )
-    shown_figure = figure_of(group.metric)
-    unit = "points" if shown_figure.definition.unit == "percent" else shown_figure.definition.unit
-    lower = "; lower is better" * (shown_figure.sign < 0)
-    axis = f"Difference from {plot_label(group.baseline.label)} ({unit}, {shown_figure.label}{lower})"
-
-    def draw(figure: Figure) -> None:
-        axes = figure.add_subplot()
-        draw_forest(axes, effects)
-        axes.set_xlabel(axis)
-        key: dict[str, Artist] = {"one seed": open_mark(BLUE)}
-        for colour, label in ((BLUE, "mean and 95% interval"), (ORANGE, "beyond seed noise")):
-            if any(effect.colour == colour for effect in effects):
-                key[label] = mark(colour, linestyle="-")
-        legend(figure, key | {"no difference": line_mark(GREY, linewidth=0.8)})
-
-    caption = (
-        "Each variant minus the baseline, with its 95% interval over seeds. “Beyond seed noise” is after "
-        "Holm's correction." + shortened(len(shown), len(group.contrasts), "variants")
-    )
-    inches = (WIDTH, forest_height(len(shown)))
-    return plot(f"{name}-contrasts", f"Against {group.baseline.label}", caption, inches, draw)
 
 
 def class_group_figure(group: Group, name: str) -> Plot | None:
@@ -98,7 +61,9 @@ def class_group_figure(group: Group, name: str) -> Plot | None:
     return plot(f"{name}-groups", "Many, Medium and Few", caption, (WIDTH, forest_height(len(shown)) + 0.3), draw)
 
 
-def curve_figure(group: Group, name: str) -> Plot | None:
+def curve_figure(group: Group, name: str, source: str = "", logs: Sequence[Sequence[float]] = ()) -> Plot | None:
+    """`logs` are published curves of the same schedule, and `source` says whose."""
+
     def curves(arm: Arm) -> list[np.ndarray]:
         # A method without steps has one point, which is no curve.
         runs = [] if arm.config and arm.config.stepless else arm.runs.values()
@@ -110,7 +75,6 @@ def curve_figure(group: Group, name: str) -> Plot | None:
     colours = _colours(group, shown)
     # More than three bands hide each other.
     banded = shown if len(shown) <= 3 else shown[:1]
-    logs = published_curves(group.context.dataset, group.context.recipe, group.epochs)
     # The differences that matter are a point wide, and come after the last drop in the learning rate.
     zoomed = group.epochs >= 40 and group.size > 0
     windows = [0, group.epochs * 4 // 5] if zoomed else [0]
@@ -144,7 +108,7 @@ def curve_figure(group: Group, name: str) -> Plot | None:
         if any(arm.unfinished for arm in shown):
             key.append(("unfinished or diverged", line_mark(INK, ":")))
         if logs:
-            key.append(("ConCutMix's logs, best so far", line_mark(GREY, "--")))
+            key.append((source, line_mark(GREY, "--")))
         legend(figure, key)
 
     caption = "Test accuracy: the mean over finished seeds, and their range"

@@ -1,15 +1,17 @@
 """The report as one HTML page that needs no other file, and as Markdown."""
 
 import base64
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from skcl import __version__
 from skcl.output.plot import plot_files
 from skcl.output.table import Table, as_markdown, table_files
-from skcl.output.text import for_markdown, printable
-from skcl.report.document import Part
+from skcl.output.text import counted, for_markdown, printable
+from skcl.report.chart import Chart, chart_plot
+from skcl.report.document import Block, Part
 
 PAGE = "report.html"
 
@@ -17,9 +19,13 @@ PAGE = "report.html"
 def page_files(parts: Sequence[Part], title: str) -> dict[str, bytes]:
     """The page in both forms, and each of its tables and figures, by file name."""
     files = {PAGE: as_html(parts, title).encode(), "report.md": as_markdown_page(parts, title).encode()}
-    for block in (block for part in parts for section in part.sections for block in section.blocks):
-        folder, made = ("tables", table_files(block)) if isinstance(block, Table) else ("figures", plot_files(block))
-        files |= {f"{folder}/{name}": content for name, content in made.items()}
+    for part in parts:
+        for block in (*part.charts, *(block for section in part.sections for block in section.blocks)):
+            if isinstance(block, Table):
+                folder, made = "tables", table_files(block)
+            else:
+                folder, made = "figures", plot_files(chart_plot(block) if isinstance(block, Chart) else block)
+            files |= {f"{folder}/{name}": content for name, content in made.items()}
     return files
 
 
@@ -32,22 +38,46 @@ def as_html(parts: Sequence[Part], title: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"base64": lambda content: base64.b64encode(content).decode(), "printable": printable}
-    environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.filters |= {"across": _across, "counted": counted}
+    environment.tests |= {"table": lambda x: isinstance(x, Table), "chart": lambda x: isinstance(x, Chart)}
     return environment.get_template("page.html.j2").render(title=title, parts=parts, version=__version__)
 
 
+def _across(value: float, limits: tuple[float, float]) -> str:
+    """Where a value lies in a chart's width."""
+    low, high = limits
+    return f"{100 * min(1.0, max(0.0, (value - low) / (high - low))):.2f}%"
+
+
 def as_markdown_page(parts: Sequence[Part], title: str) -> str:
-    paragraphs = [f"# {title}"]
-    for part in parts:
-        paragraphs += [f"## {for_markdown(part.title)}", for_markdown(part.scope)]
-        paragraphs.append("\n".join(f"- {for_markdown(finding)}" for finding in part.findings))
-        paragraphs += map(for_markdown, part.notes)
-        for section in part.sections:
-            paragraphs += [f"### {for_markdown(section.title)}", *map(for_markdown, section.notes)]
-            for block in section.blocks:
-                if isinstance(block, Table):
-                    paragraphs.append(as_markdown(block).rstrip())
-                else:
-                    name, caption = for_markdown(block.title), for_markdown(block.caption)
-                    paragraphs += [f"![{name}](figures/{block.name}.png)", f"**{name}.** {caption}"]
-    return "\n\n".join(paragraphs) + "\n"
+    return "\n\n".join([f"# {title}", *(text for part in parts for text in _paragraphs(part) if text)]) + "\n"
+
+
+def _paragraphs(part: Part) -> Iterator[str]:
+    yield f"## {for_markdown(part.title)}"
+    yield from (f"**{for_markdown(finding).strip()}**" for finding in part.findings)
+    yield from map(_block, part.charts)
+    yield from map(for_markdown, [part.scope, *part.notes])
+    yield "### Caveats" * bool(part.caveats)
+    for caveat in part.caveats:
+        yield f"- {_item(caveat.sentence)}"
+        if caveat.examples:
+            yield f"  <details><summary>{counted(len(caveat.examples), 'detail')}</summary>"
+            yield "\n".join(f"  - {_item(example)}" for example in caveat.examples)
+            yield "  </details>"
+    for section in part.sections:
+        yield f"### {for_markdown(section.title)}"
+        yield from map(_item, section.notes)
+        yield from map(_block, section.blocks)
+
+
+def _item(text: str) -> str:
+    """A line may start with a name, such as `- x` or `1. x`, that Markdown would take for a list."""
+    return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", for_markdown(text).strip())
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Table):
+        return as_markdown(block).rstrip()
+    name, caption = for_markdown(block.title).strip(), for_markdown(block.caption)
+    return f"![{name}](figures/{block.name}.png)\n\n**{name}.** {caption}"

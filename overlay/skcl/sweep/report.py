@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from skcl.report import write_report
+from skcl.paper.report import write_report
 from skcl.sweep.job import epochs_done
 from skcl.sweep.plan import Plan
 
