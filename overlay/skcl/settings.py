@@ -57,7 +57,10 @@ class Settings(Options):
 
     batch_size: Size = _budget(256, "Images a step. The last, short batch is kept")
     learning_rate: Positive = _budget(0.15, "After the warm-up")
-    momentum: Share = _budget(0.9, "Of SGD")
+    optimizer: Literal["sgd", "adamw"] = _budget(
+        "sgd", "`adamw` brings a rate of 0.001 and a decay of 0.01, unless those are set too", True
+    )
+    momentum: Share = _budget(0.9, "Of SGD, or AdamW's β₁")
     weight_decay: Weight = _budget(5e-4, "On every parameter")
     clip_norm: Weight = _budget(0.0, "A longer gradient is shortened to this length; 0 leaves it alone", True)
     schedule: Literal["step", "cosine"] = _budget("step", "How the learning rate falls")

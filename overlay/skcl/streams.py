@@ -19,6 +19,7 @@ class Stream(IntEnum):
     RETRAINING = 8
     METHOD_START = 9
     METHOD_EPOCH = 10
+    METHOD_NETWORK = 50
     # The fourth view; later ones follow it.
     FURTHER_VIEWS = 100
 

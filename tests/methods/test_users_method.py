@@ -1,7 +1,6 @@
 """`skcl train mine.py:Mine`."""
 
 import re
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -13,31 +12,16 @@ from skcl.engines import train
 from skcl.errors import RunFailed, UserError
 from skcl.runs.folder import find_runs
 from tests.support import ROOT
+from tests.support.own_methods import marked_line, mine
 from tests.support.training import CPU, assert_same_bits, stored
 
 pytestmark = pytest.mark.usefixtures("shallow")
-HEAD = "import random, numpy as np, skcl, torch\nfrom torch.nn.functional import cross_entropy\n"
-LOSS = """
-    def loss(self, outputs, batch):
-        return cross_entropy(outputs.logits, batch.labels)
-"""
 
 
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-
-
-def mine(body, base="skcl.Method", head=""):
-    members = textwrap.indent(textwrap.dedent(LOSS) + textwrap.dedent(body), "    ")
-    Path("mine.py").write_text(f"{HEAD}{head}\nclass Mine({base}):{members}")
-    return "mine.py:Mine"
-
-
-def marked_line():
-    (number,) = (n for n, line in enumerate(Path("mine.py").read_text().splitlines(), 1) if line.endswith("# here"))
-    return f"mine.py:{number}"
 
 
 def test_its_parameters_train_and_its_buffers_and_draws_resume_to_the_same_bits(small):

@@ -59,7 +59,7 @@ def test_an_epoch_reads_nothing_back_and_mixes_no_devices(small, variant):
     run = new_run(experiment, META)
     (batch,) = batches(run, experiment.last_epoch() - 1)
     assert run.learner.step(batch).is_meta
-    assert run.network.classifier.weight.grad.is_meta
+    assert next(run.network.classifier.parameters()).grad.is_meta
 
 
 @pytest.mark.parametrize(
@@ -155,6 +155,6 @@ def test_an_extra_loss_may_keep_what_it_is_given(small, monkeypatch):
 
     monkeypatch.setattr("skcl.native.learner.compiled_forward", lambda device: like_a_cuda_graph)
     run = new_run(small("bcl", batch_size=10, extra_loss="examples.prototype_spread:spread"), compiled=True)
-    run.learner.extra_loss = keeping
+    run.method._extra_loss = keeping
     kept += [run.learner.step(batch) for batch in batches(run, 0)]
     assert len(kept) == 10 and all(tensor.isfinite().all() for tensor in kept)

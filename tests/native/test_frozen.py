@@ -128,9 +128,9 @@ def test_every_method_works_on_features_or_says_why_not(small, tiny_backbone):
         try:
             experiment = small(name, backbone=tiny_backbone, epochs=1)
         except UserError as error:
-            reads_text = name in ("zero_shot", "text_prior")
-            assert ("text tower" if reads_text else "CutMix pastes pixels") in str(error)
-            assert reads_text or "finetune" in str(error)
+            causes = {"zero_shot": "text tower", "text_prior": "text tower", "ride": "random weights", "lift": "inside"}
+            assert causes.get(name, "CutMix pastes pixels") in str(error)
+            assert name in causes or "finetune" in str(error)
             refused.add(name)
         else:
             assert train(experiment, 0, CPU, stop_after=2).metrics()

@@ -91,6 +91,8 @@ def _posthoc_method(posthoc: str | type[Method]) -> tuple[str, MethodCode]:
         raise UserError(f"{code.reference} has no method `scores`, so it would change nothing.")
     if code.kind.heads or code.kind.needs_graph or [*code.kind.views] != ["classifier"]:
         raise UserError(f"{code.reference} asks for heads, views or a graph, which a post-hoc method is not given.")
+    if overrides(code.kind, "build_network"):
+        raise UserError(f"{code.reference} builds a network, and a post-hoc method is given a finished one.")
     return code.kind.__name__, code
 
 

@@ -26,7 +26,7 @@ def run(
 
     from skcl.inference.export import export_run
 
-    model = export_run(folder, out, method)
+    model = export_run(folder, out, method, note=say)
     if model.unfinished:
         say(model.unfinished)
     classes = len(model.class_names)

@@ -89,6 +89,7 @@ def method_cost(config: RunConfig, with_parameters: bool = False) -> str:
         return "takes no training steps"
     views, extra = config.views, config.extra_epochs
     text = f"takes {views} view{'s' * (views != 1)} of each image a step"
+    text += f" in {config.passes} passes" if config.passes > 1 else ""
     text += f" and {extra} extra epoch{'s' * (extra != 1)}" if extra else ""
     return text + (f", and trains {config.parameters:,} parameters" if with_parameters else "")
 

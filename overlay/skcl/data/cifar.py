@@ -37,6 +37,10 @@ CIFAR = {
 }
 
 
+def needs_download(family: str) -> bool:
+    return family in CIFAR and not any(cache_dir().glob(f"cifar-{len(CIFAR[family].class_names)}-python*"))
+
+
 def download_cifar(family: str) -> SourceImages:
     """The balanced data set, downloaded into the cache once. torchvision verifies its checksums."""
     import torchvision

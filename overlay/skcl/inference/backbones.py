@@ -7,8 +7,9 @@ from pathlib import Path
 import torch
 
 from skcl.errors import UserError
-from skcl.inference.networks import load_weights
+from skcl.inference.networks import fitting
 from skcl.inference.weights import below, stored_weights
+from skcl.methods.state import left_out
 from skcl.model.backbones.families import Backbone, Found, described, family, find_backbone
 from skcl.model.backbones.record import BackboneRecord
 from skcl.model.backbones.resnet32 import RESNET32
@@ -84,10 +85,16 @@ def _of_run(path: Path, input_size: int | None, stamps: tuple[int, ...]) -> Back
     """`stamps` keeps a run that has trained on from being served as it was."""
     config = (folder := RunFolder(path)).config()
     record = config.backbone or RESNET32
-    if weights := below(stored_weights(folder, config).network, "encoder"):
+    if config.own_network and config.settings.backbone_weights != "frozen":
+        raise UserError(f"{path} cannot be a backbone, since {config.variant} builds a network of its own.")
+    state = stored_weights(folder, config).network
+    if weights := below(state, "encoder"):
+        if left_out(state) and (pretrained := recorded_backbone(config)):
+            weights = pretrained.encoder.state_dict() | weights
         with torch.random.fork_rng(devices=[]):
             encoder = family(record.family).build(record.architecture)
-        load_weights(encoder, weights, folder, config)
+        with fitting(folder, config):
+            encoder.load_state_dict(weights)
     else:
         frozen = recorded_backbone(config)
         assert frozen

@@ -3,19 +3,23 @@
 import contextlib
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from safetensors.torch import save as save_tensors
 
+from skcl.data.dataset import Dataset
 from skcl.data.loading import BUILT_IN
 from skcl.errors import UserError
 from skcl.files import write_atomically
-from skcl.inference.model import Model, load_model
+from skcl.inference.export_check import check_against_run
+from skcl.inference.model import Model, model_of
 from skcl.inference.preprocessing import stated_preprocessing
-from skcl.inference.weights import EXPORT_FORMAT, exported_weights
+from skcl.inference.weights import EXPORT_FORMAT, exported_weights, stored_weights
 from skcl.methods.base import Method
+from skcl.methods.state import attributes_of
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.runs.config import RunConfig, save_config
 from skcl.runs.folder import RunFolder
@@ -24,11 +28,33 @@ from skcl.runs.folder import RunFolder
 _DECODING_OPTIONS = ("pixel_max",)
 
 
-def export_run(run: RunFolder, out: Path, method: str | type[Method] | None = None) -> Model:
-    """`out` is a new or empty folder, an earlier export of the same run, or the run's own folder."""
-    model, target = load_model(run, method), RunFolder(out)
+def export_run(
+    run: RunFolder,
+    out: Path,
+    method: str | type[Method] | None = None,
+    dataset: Dataset | None = None,
+    note: Callable[[str], None] = print,
+) -> Model:
+    """`out` is a new or empty folder, an earlier export of the same run, or the run's own folder.
+
+    What is to be written is first held to the run's stored scores, on the test images of its `dataset`, which is read
+    again unless it is given. `note` is told whether that could be done.
+    """
+    stored, target = run.config(), RunFolder(out)
+    weights = stored_weights(run, stored)
+    model = model_of(run, stored, weights, method)
     config = without_paths(model.config)
     _check_target(target, config, model)
+    parts = {
+        "network": model.network.state_dict() | attributes_of(weights.network),
+        "method": weights.method if config.own_scores else {},
+        "posthoc": weights.posthoc,
+    }
+    parts = {part: {key: value.contiguous().clone() for key, value in state.items()} for part, state in parts.items()}
+    model = model_of(run, model.config, replace(weights, **parts), method)  # type: ignore[arg-type]
+    may_lack_state = stored.is_users_method and (stored.own_scores or bool(weights.method))
+    checked, outcome = check_against_run(model, run, stored, dataset, may_lack_state)
+    note(outcome)
     out.mkdir(parents=True, exist_ok=True)
     for leftover in out.glob(".*.partial"):
         # In a run's own folder, training may be writing the others.
@@ -39,8 +65,7 @@ def export_run(run: RunFolder, out: Path, method: str | type[Method] | None = No
             save_config(config, target.config_file)
         if config.graph and config.own_scores:
             write_atomically(target.graph_file, run.graph_file.read_bytes())
-    tensors = {key.removeprefix("scorer."): value.contiguous().clone() for key, value in model.state_dict().items()}
-    content = save_tensors(tensors)
+    content = save_tensors({f"{part}.{key}": value for part, state in parts.items() for key, value in state.items()})
     write_atomically(target.weights_file, content)
     backbone = config.backbone or RESNET32
     manifest = {
@@ -50,6 +75,7 @@ def export_run(run: RunFolder, out: Path, method: str | type[Method] | None = No
         "backbone": backbone.name,
         "epoch": model.epoch,
         "epochs_done": model.epochs_done,
+        "checked_images": checked,
         "sha256": hashlib.sha256(content).hexdigest(),
     }
     write_atomically(target.export_file, (json.dumps(manifest, indent=1) + "\n").encode())

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from skcl.data.pictures import square_pixels
 from skcl.inference.backbones import recorded_backbone
-from skcl.inference.networks import trained_network
 from skcl.inference.scorers import Scorer, stored_scorer
 from skcl.inference.weights import Weights, below, stored_weights
 from skcl.methods.base import Method
@@ -49,9 +48,12 @@ class Model(nn.Module):
 def load_model(folder: RunFolder, method: str | type[Method] | None = None) -> Model:
     """On the CPU and in evaluation mode. `method` is the user's own, if that gives the scores."""
     config = folder.config()
-    weights = stored_weights(folder, config)
-    scorer, state = stored_scorer(folder, config, weights, method), weights.network
-    if not below(state, "encoder") and (frozen := recorded_backbone(config)):
-        state = state | {f"encoder.{key}": value for key, value in frozen.encoder.state_dict().items()}
-        config = replace(config, backbone=frozen.record)
-    return Model(config, trained_network(folder, config, state), scorer, weights).eval()
+    return model_of(folder, config, stored_weights(folder, config), method)
+
+
+def model_of(folder: RunFolder, config: RunConfig, weights: Weights, method: str | type[Method] | None) -> Model:
+    is_missing = config.settings.backbone_weights == "frozen" and not below(weights.network, "encoder")
+    if is_missing and (frozen := recorded_backbone(config)):
+        encoder = {f"encoder.{key}": value for key, value in frozen.encoder.state_dict().items()}
+        config, weights = replace(config, backbone=frozen.record), replace(weights, network=weights.network | encoder)
+    return Model(config, *stored_scorer(folder, config, weights, method), weights).eval()

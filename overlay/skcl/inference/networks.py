@@ -2,19 +2,21 @@
 
 import copy
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from skcl.errors import UserError
 from skcl.graph.language import Graph
-from skcl.methods.base import Method, Task, class_count_tensor
+from skcl.methods.base import Method, Task, class_count_tensor, overrides
 from skcl.methods.lookup import MethodCode
-from skcl.methods.mistakes import running_user_code
+from skcl.methods.mistakes import running_user_code, wrong_result
+from skcl.methods.state import State, load_states
 from skcl.model.backbones.families import family
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.model.backbones.text import TextTower
@@ -48,19 +50,51 @@ def new_network(config: RunConfig, pretrained: nn.Module | None = None, whole: b
     return Network(new_encoder, record, len(config.data.class_names), config.settings, heads, working_seed(config))
 
 
-def trained_network(folder: RunFolder, config: RunConfig, weights: Mapping[str, Tensor]) -> Network:
-    """It has a backbone if `weights` do, and its contrastive heads only where the method's scores may read them."""
-    network = new_network(config, whole=any(key.startswith("encoder.") for key in weights))
-    if not config.own_scores:
+def build_network(method: Method, network: Network, sources: Sequence[Path] = ()) -> None:
+    """Let the method make its changes. It never sees a frozen backbone, which is not there in training."""
+    hidden = network.encoder if method.settings.backbone_weights == "frozen" else None
+    if hidden is not None:
+        network.encoder = None
+    with seeded(derived_seed(method.task.seed, 0, Stream.METHOD_NETWORK), torch.device("cpu")):
+        with running_user_code(sources):
+            returned = cast(Any, method).build_network(network)
+        if returned is not None and returned is not network:
+            raise wrong_result(method.build_network, "None, and change the network that it is given", returned)
+    if hidden is not None:
+        network.encoder = hidden
+    elif network.encoder is not None and overrides(type(method), "build_network"):
+        network.encoder.to(memory_format=torch.channels_last)
+
+
+def trained_network(
+    folder: RunFolder,
+    config: RunConfig,
+    states: tuple[State, State],
+    method: Method | None,
+    sources: Sequence[Path] = (),
+    pretrained: nn.Module | None = None,
+) -> Network:
+    """With its state, and the `method` with its own. What those leave out comes from the `pretrained` backbone.
+
+    It has a frozen backbone if its state does, and its contrastive heads only where a method may read them.
+    """
+    state = states[0]
+    network = new_network(config, pretrained, whole=any(key.startswith("encoder.") for key in state))
+    if method is None:
         network.projection_head = network.prototype_head = None
-        weights = {key: value for key, value in weights.items() if not key.startswith(_TRAINING_ONLY)}
-    load_weights(network, weights, folder, config)
+        state = {key: value for key, value in state.items() if not key.startswith(_TRAINING_ONLY)}
+    else:
+        build_network(method, network, sources)
+    with fitting(folder, config):
+        load_states(network, method, (state, states[1]))
     return network
 
 
-def load_weights(module: nn.Module, weights: Mapping[str, Tensor], folder: RunFolder, config: RunConfig) -> None:
+@contextmanager
+def fitting(folder: RunFolder, config: RunConfig) -> Iterator[None]:
+    """Around the loading of a run's weights."""
     try:
-        module.load_state_dict(weights)
+        yield
     except RuntimeError as error:
         raise UserError(
             f"The weights in {folder.path} do not fit the network that its config describes. It was made with: "

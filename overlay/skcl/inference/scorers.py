@@ -7,12 +7,14 @@ from torch import Tensor, nn
 
 from skcl.errors import UserError
 from skcl.graph.storage import load_graph
-from skcl.inference.networks import load_weights, new_method, new_task
+from skcl.inference.backbones import recorded_backbone
+from skcl.inference.networks import fitting, new_method, new_task, trained_network
 from skcl.inference.weights import Weights
 from skcl.methods.base import Method
 from skcl.methods.lookup import MethodCode, built_in, users_method
 from skcl.methods.mistakes import definition, running_user_code, wrong_result
-from skcl.model.network import Outputs
+from skcl.methods.state import left_out, load_states
+from skcl.model.network import Network, Outputs
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
 
@@ -39,8 +41,13 @@ class Scorer(nn.Module):
         return outputs.logits
 
 
-def stored_scorer(folder: RunFolder, config: RunConfig, weights: Weights, named: str | type[Method] | None) -> Scorer:
-    """No code that a folder names is run. So a user's own method must be `named` again, if it gives the scores."""
+def stored_scorer(
+    folder: RunFolder, config: RunConfig, weights: Weights, named: str | type[Method] | None
+) -> tuple[Network, Scorer]:
+    """The run's network and its scorer, with their `weights`.
+
+    No code that a folder names is run. So a user's own method must be `named` again, if it is needed for the scores.
+    """
     graph = load_graph(folder.graph_file) if config.graph and config.own_scores else None
     own, posthoc = config.code.get("method_source", ""), config.posthoc
     if named is not None and not (posthoc and posthoc.fingerprint):
@@ -49,18 +56,19 @@ def stored_scorer(folder: RunFolder, config: RunConfig, weights: Weights, named:
         users_method(named, own)
     sources: list[Path] = []
 
-    def restored(reference: str, fingerprint: str, options: dict[str, object], state: dict[str, Tensor]) -> Method:
+    def made(reference: str, fingerprint: str, options: dict[str, object]) -> Method:
         code = _code(folder, reference, fingerprint, named)
-        method = new_method(code, new_task(config, graph, code.kind.Options.among(options)))
-        load_weights(method, state, folder, config)
         sources.extend(code.sources)
-        return method
+        return new_method(code, new_task(config, graph, code.kind.Options.among(options)))
 
-    return Scorer(
-        restored(config.method, own, config.options, weights.method) if config.own_scores else None,
-        restored(posthoc.method, posthoc.fingerprint, posthoc.options, weights.posthoc) if posthoc else None,
-        sources,
-    )
+    method = made(config.method, own, config.options) if config.own_scores else None
+    afterwards = made(posthoc.method, posthoc.fingerprint, posthoc.options) if posthoc else None
+    backbone = recorded_backbone(config) if left_out(weights.network) else None
+    states = weights.network, weights.method
+    network = trained_network(folder, config, states, method, sources, backbone.encoder if backbone else None)
+    with fitting(folder, config):
+        load_states(network, afterwards, (None, weights.posthoc))
+    return network, Scorer(method, afterwards, sources)
 
 
 def _code(folder: RunFolder, reference: str, fingerprint: str, named: str | type[Method] | None) -> MethodCode:

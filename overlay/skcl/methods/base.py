@@ -48,7 +48,7 @@ class Batch(NamedTuple):
 
 
 class Method(nn.Module):
-    """A way to train. Its parameters train with the network's, and its buffers are checkpointed.
+    """A way to train. Its parameters train with the network's, and its buffers and attributes are checkpointed.
 
     Only `loss` has to be written::
 
@@ -98,6 +98,10 @@ class Method(nn.Module):
         """One value. To be compiled, it must not read a tensor's values into Python."""
         raise NotImplementedError
 
+    def uncompiled_loss(self, outputs: Outputs, batch: Batch) -> Tensor:
+        """One more value, which is added to `loss`. It runs outside the compiled step, so it may be any Python."""
+        raise NotImplementedError
+
     def scores(self, outputs: Outputs) -> Tensor:
         """[B, C], at test time. The highest is the prediction, and their softmax gives the probabilities."""
         return outputs.logits
@@ -114,6 +118,12 @@ class Method(nn.Module):
         """The batch as the network and `loss` are to see it. This is never compiled."""
         return batch
 
+    def build_network(self, network: Network) -> None:
+        """Replace, extend or freeze parts of the network. It is called wherever the network is made, loading included.
+
+        `network.encoder` maps normalised images to features [N, F], and `network.classifier` those to logits [N, C].
+        """
+
     def start_network(self, network: Network, training_features: Callable[[], tuple[Tensor, Tensor]]) -> None:
         """Once, before the first epoch on a pretrained backbone, without gradients.
 
@@ -122,8 +132,27 @@ class Method(nn.Module):
         network.start_from(*training_features())
 
     def parameter_groups(self, network: Network) -> Iterable[dict[str, Any]]:
-        """For `torch.optim.SGD`. A group's own `lr` follows the schedule too."""
+        """For the optimiser. A group's own `lr` follows the schedule too."""
         return [{"params": [*network.parameters(), *self.parameters()]}]
+
+    def new_optimizer(self, groups: list[dict[str, Any]]) -> torch.optim.Optimizer:
+        """The one that the settings name. Whatever rate it is given follows the schedule."""
+        settings, fused = self.settings, self.class_counts.device.type in ("cpu", "cuda")
+        common: dict[str, Any] = {"lr": settings.learning_rate, "weight_decay": settings.weight_decay, "fused": fused}
+        if settings.optimizer == "adamw":
+            return torch.optim.AdamW(groups, betas=(settings.momentum, 0.999), **common)
+        return torch.optim.SGD(groups, momentum=settings.momentum, **common)
+
+    def compute_gradients(self, batch: Batch, network: Network, backward: Callable[[Batch], Tensor]) -> None:
+        """Leave in each parameter's `grad` what the optimiser is to follow.
+
+        `backward(batch)` is one pass through the network and `loss`. It replaces the gradients, and gives the loss.
+        The first pass's loss is the one that is logged.
+        """
+        backward(batch)
+
+    def after_step(self, network: Network) -> None:
+        """After each update of the weights, without gradients."""
 
     def begin_epoch(self, epoch: int, network: Network) -> None:
         """Before the zero-based `epoch`, with everything in training mode."""
@@ -134,6 +163,10 @@ class Method(nn.Module):
 
     def learning_rate(self, epoch: int, scheduled: float) -> float:
         return scheduled
+
+    def epoch_weight_decay(self, epoch: int, usual: float) -> float:
+        """For a parameter group whose own is `usual`."""
+        return usual
 
     def fit(self, features: Tensor, labels: Tensor) -> Mapping[str, float] | None:
         """For a `stepless` method: learn from the training set's `features` [N, F]. What it returns is logged."""

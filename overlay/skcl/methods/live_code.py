@@ -26,7 +26,7 @@ _PLAIN = (str, bytes, int, float, complex, bool, type(None), Path, range, np.gen
 
 def inspect_class(kind: type) -> tuple[str, tuple[Path, ...]]:
     """The fingerprint, and the files or cells that the code came from. Both are empty for one of skcl's classes."""
-    if not _is_users(kind):
+    if not is_users_code(kind):
         return "", ()
     walk = _Walk()
     digest = hashlib.sha256(b"\0".join(walk.parts(kind))).hexdigest()[:16]
@@ -64,11 +64,11 @@ class _Walk:
             return [value.func, value.args, value.keywords]
         if isinstance(value, ModuleType):
             file = vars(value).get("__file__")
-            return [Path(file).read_bytes()] if _is_users(value) and file else [value.__name__]
+            return [Path(file).read_bytes()] if is_users_code(value) and file else [value.__name__]
         if isinstance(value, CodeType):
             return [value.co_code, value.co_names, value.co_consts]
         if isinstance(value, type):
-            return self._of_class(value) if _is_users(value) else [value.__name__]
+            return self._of_class(value) if is_users_code(value) else [value.__name__]
         if isinstance(value, FunctionType) and not is_installed(value.__code__.co_filename):
             return self._of_function(value)
         if wrapped := inspect.getattr_static(value, "__wrapped__", None):
@@ -79,7 +79,7 @@ class _Walk:
         if isinstance(value, torch.nn.Module):
             return [type(value), repr(value), value.state_dict()]
         # Of a library's objects only plain containers of values count, and not a logger or an open file.
-        is_record = _is_users(type(value)) or type(value).__name__.endswith("Namespace")
+        is_record = is_users_code(type(value)) or type(value).__name__.endswith("Namespace")
         return [type(value), getattr(value, "__dict__", None) if is_record else None]
 
     def _of_class(self, kind: type) -> list[Any]:
@@ -107,7 +107,7 @@ def _names(code: CodeType) -> list[str]:
     return own + [name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names(inner)]
 
 
-def _is_users(value: type | ModuleType) -> bool:
+def is_users_code(value: type | ModuleType) -> bool:
     name = value.__name__ if isinstance(value, ModuleType) else value.__module__
     module = inspect.getmodule(value)
     if name == "__main__" or module is None:

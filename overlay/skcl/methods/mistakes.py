@@ -1,11 +1,13 @@
 """Reporting a mistake in a user's method with the user's own file and line."""
 
+import dis
 import sys
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from inspect import unwrap
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 import torch
@@ -13,11 +15,29 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from skcl.errors import RunFailed, UserError
+from skcl.methods.live_code import is_users_code
 from skcl.methods.user_code import importing_from
 
 
 def definition(function: Callable[..., Any]) -> str:
     return f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}, in {function.__name__}"
+
+
+def mention(kind: type, names: Collection[str]) -> str:
+    """A line of the user's class that sets one of `names`, or else uses it. What runs as it is built comes last."""
+
+    def lines(code: CodeType, outer: str) -> Iterator[tuple[bool, bool, str]]:
+        for step in dis.get_instructions(code):
+            if isinstance(step.argval, CodeType):
+                yield from lines(step.argval, outer)
+            elif isinstance(step.argval, str) and step.argval in names and step.positions:
+                where = f"{code.co_filename}:{step.positions.lineno}, in {outer}"
+                yield outer in ("__init__", "build_network"), step.opname != "STORE_ATTR", where
+
+    members = [member for base in kind.__mro__ if is_users_code(base) for member in vars(base).values()]
+    functions = [unwrap(member) for member in members if isinstance(member, FunctionType)]
+    found = [line for function in functions for line in lines(function.__code__, function.__name__)]
+    return min(found, key=lambda line: line[:2])[2] if found else f"class {kind.__name__}"
 
 
 def wrong_result(function: Callable[..., Any], wanted: str, found: object) -> UserError:
@@ -40,12 +60,17 @@ def running_user_code(
     except Exception as error:
         if isinstance(error, (UserError, RunFailed, NotFinite, torch.OutOfMemoryError, *passing)):
             raise
-        where = _last_line(traceback.walk_tb(error.__traceback__), sources)
-        if not where and sources and suspect:
+        where = failing_line(error, sources)
+        if not where and sources and suspect and not isinstance(error, OSError):
             where = f"after {definition(suspect)}"
         if not where:
             raise
         raise UserError(f"{where}: {type(error).__name__}: {error}") from error
+
+
+def failing_line(error: Exception, sources: Collection[Path]) -> str:
+    """The user's last line that the error passed through, if any."""
+    return _last_line(traceback.walk_tb(error.__traceback__), sources)
 
 
 class NotFinite(Exception):

@@ -1,7 +1,7 @@
 """The network: a backbone, a classifier, and the contrastive heads that a method asks for."""
 
 from collections.abc import Callable, Collection
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -41,6 +41,9 @@ class Network(nn.Module):
     `new_encoder` gives the backbone, or None where the inputs are already its features.
     """
 
+    # A method may put any module in its place.
+    classifier: Any
+
     def __init__(
         self,
         new_encoder: Callable[[], nn.Module | None],
@@ -52,12 +55,13 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         width, self.classes, self.is_linear = backbone.feature_dim, classes, settings.classifier == "linear"
+        self.is_pretrained = settings.backbone_weights != "random"
         self.normalisation = Normalisation(backbone, settings.input_size)
         # The order of these parts decides their random draws, and how an old checkpoint's optimiser is read.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.encoder = new_encoder()
-            self.adapter = None if settings.backbone_weights == "random" else Adapter(width)
+            self.adapter = Adapter(width) if self.is_pretrained else None
             # Drawn even where it is left out, or the classifier's draws would move.
             projection = projection_head(width, settings.projection_dim, "batch")
             self.projection_head = projection if "projection" in heads else None
@@ -77,7 +81,7 @@ class Network(nn.Module):
         The heads start from features made with those. A batch's own would shift the features, and training diverges.
         """
         super().train(mode)
-        if self.adapter is not None and self.encoder is not None:
+        if self.is_pretrained and self.encoder is not None:
             for layer in self.encoder.modules():
                 if isinstance(layer, nn.modules.batchnorm._BatchNorm):
                     layer.eval()
@@ -95,19 +99,24 @@ class Network(nn.Module):
         view_features = features.unflatten(0, (views, -1))
         first = view_features[0]
         by_view = projections.unflatten(0, view_features.shape[:2])
-        return Outputs(self.classifier(first), first, view_features, by_view, self._prototypes())
+        return Outputs(self.classifier(first), first, view_features, by_view, self._prototypes(features))
 
     @torch.no_grad()
     def start_from(self, features: Tensor, labels: Tensor) -> None:
-        """Standardise pretrained `features` [N, F], and start the classifier at their class means, as LIFT does."""
-        assert self.adapter is not None
-        self.adapter.standardise(features)
-        directions = normalize(class_sums(self.adapter(features), labels, self.classes), dim=1)
-        self.classifier.weight.copy_(directions if self.is_linear else directions.T)
+        """Standardise pretrained `features` [N, F], and start the classifier at their class means, as LIFT does.
 
-    def _prototypes(self) -> Tensor:
+        A part that a method has replaced with one of another kind is left as it is.
+        """
+        if isinstance(self.adapter, Adapter):
+            self.adapter.standardise(features)
+        if type(self.classifier) in (nn.Linear, CosineClassifier):
+            adapted = features if self.adapter is None else self.adapter(features)
+            directions = normalize(class_sums(adapted, labels, self.classes), dim=1)
+            self.classifier.weight.copy_(directions if isinstance(self.classifier, nn.Linear) else directions.T)
+
+    def _prototypes(self, features: Tensor) -> Tensor:
         if self.prototype_head is None:
-            return self.classifier.weight.new_empty(self.classes, 0)
+            return features.new_empty(self.classes, 0)
         rows = self.prototype_head(self.classifier.weight.T)
         if self.is_linear:
             # A linear layer's transposed weight has a row for each feature, not for each class. Upstream on several

@@ -17,7 +17,7 @@ from skcl.streams import Stream, stream, view_stream
 
 
 def epoch_batches(
-    method: Method, inputs: Inputs, epoch: int, device: torch.device, group: ProcessGroup
+    method: Method, inputs: Inputs, epoch: int, device: torch.device, group: ProcessGroup, first_step: int = 0
 ) -> Iterator[Batch]:
     """The batches of the zero-based `epoch`, before the method mixes them. The last, short one is kept."""
     seed, batch_size = method.task.seed, method.settings.batch_size
@@ -35,6 +35,7 @@ def epoch_batches(
 
     size = max(1, inputs.chunk * group.size // batch_size) * batch_size
     chunks = [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
+    chunks = [rows for rows in chunks if rows[-1] >= first_step * batch_size]
     partner_chunks = [rows[paired[rows]] for rows in chunks]
     originals = inputs.fetch(order[rows[group.share(len(rows))]] for rows in chunks)
     partner_originals = inputs.fetch(partners[rows[group.share(len(rows))]] for rows in partner_chunks if len(rows))
@@ -42,21 +43,24 @@ def epoch_batches(
     def rendered(plan: Any, images: Tensor, rows: np.ndarray) -> Tensor:
         return group.gather(inputs.render(plan, images, rows[group.share(len(rows))]), len(rows))
 
-    for rows, partner_rows, images in zip(chunks, partner_chunks, originals, strict=True):
-        views = [rendered(plan, images, rows) for plan in plans]
-        if len(partner_rows):
-            partner_views = iter(rendered(partner_plan, next(partner_originals), partner_rows).split(batch_size))
-        for offset in range(0, len(rows), batch_size):
-            first = int(rows[offset])
-            here = slice(first, first + batch_size)
-            yield Batch(
-                torch.cat([view[offset : offset + batch_size] for view in views]),
-                labels[here],
-                one_hot(labels[here], len(method.class_counts), method.class_counts.dtype),
-                indices[here],
-                first // batch_size,
-                *((next(partner_views), partner_labels[here]) if paired[first] else ()),
-            )
+    def batches() -> Iterator[Batch]:
+        for rows, partner_rows, images in zip(chunks, partner_chunks, originals, strict=True):
+            views = [rendered(plan, images, rows) for plan in plans]
+            if len(partner_rows):
+                partner_views = iter(rendered(partner_plan, next(partner_originals), partner_rows).split(batch_size))
+            for offset in range(0, len(rows), batch_size):
+                first = int(rows[offset])
+                here = slice(first, first + batch_size)
+                yield Batch(
+                    torch.cat([view[offset : offset + batch_size] for view in views]),
+                    labels[here],
+                    one_hot(labels[here], len(method.class_counts), method.class_counts.dtype),
+                    indices[here],
+                    first // batch_size,
+                    *((next(partner_views), partner_labels[here]) if paired[first] else ()),
+                )
+
+    return (batch for batch in batches() if batch.step >= first_step)
 
 
 def _choose_images(method: Method, labels: np.ndarray, epoch: int) -> tuple[np.ndarray, np.ndarray]:

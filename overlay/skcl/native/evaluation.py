@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from skcl.inference.scorers import Scorer
 from skcl.model.network import Network, Outputs
@@ -29,14 +30,19 @@ class Evaluation:
     group: ProcessGroup = ProcessGroup()  # noqa: RUF009 (it is frozen)
 
     @torch.no_grad()
-    def outputs(self, inputs: Inputs) -> Iterator[Outputs]:
-        """Batch after batch, of this process's share."""
+    def encoded(self, inputs: Inputs) -> Iterator[Tensor]:
+        """The backbone's features, batch after batch, of this process's share."""
         network = self.network.eval()
         at_once = inputs.chunk if network.encoder is None else images_at_once(self.side, self.device)
         at_once = max(1, min(at_once, _LOGITS_AT_ONCE // network.classes))
-        share, project = self.group.share(len(inputs.labels)), self.scorer.method is not None
+        share = self.group.share(len(inputs.labels))
         for originals in inputs.fetch(share[start : start + at_once] for start in range(0, len(share), at_once)):
-            yield network(network.encode(inputs.plain(originals)), project=project)
+            yield network.encode(inputs.plain(originals))
+
+    @torch.no_grad()
+    def outputs(self, inputs: Inputs) -> Iterator[Outputs]:
+        for features in self.encoded(inputs):
+            yield self.network(features, project=self.scorer.method is not None)
 
     @torch.no_grad()
     def answers(self, inputs: Inputs, keep_logits: bool = False) -> Answers:

@@ -61,6 +61,13 @@ class ProcessGroup:
         dist.broadcast_object_list(values)
         return values[0]
 
+    def from_each(self, value: Value) -> list[Value]:
+        """In the order of their ranks."""
+        values = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
     def wait(self) -> None:
         if self.size > 1:
             dist.barrier()

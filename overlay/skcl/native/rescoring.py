@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import torch
 
 from skcl.data.dataset import Dataset
-from skcl.inference.networks import new_method, new_task, seeded, trained_network
+from skcl.errors import UserError
+from skcl.inference.networks import new_method, new_task, seeded
 from skcl.inference.scorers import Scorer, stored_scorer
 from skcl.inference.weights import stored_weights
 from skcl.methods.base import Method
 from skcl.methods.lookup import MethodCode
 from skcl.methods.mistakes import running_user_code
+from skcl.methods.state import StateKeeper, where_set
 from skcl.model.backbones.families import Backbone
 from skcl.native.evaluation import Evaluation
 from skcl.native.feature_cache import FeatureCache, split_inputs
@@ -59,9 +61,9 @@ class StoredRun:
         state = {
             key: value for key, value in self.weights.network.items() if not (backbone and key.startswith("encoder."))
         }
-        network = trained_network(folder, config, state).to(device)
-        scorer = stored_scorer(folder, config, self.weights, named).to(device)
-        self.evaluation = Evaluation(network, scorer, settings.input_size or dataset.image_size, device)
+        network, scorer = stored_scorer(folder, config, replace(self.weights, network=state), named)
+        side = settings.input_size or dataset.image_size
+        self.evaluation = Evaluation(network.to(device), scorer.to(device), side, device)
         self.workers = workers = default_workers()
         self.cache = FeatureCache(backbone, settings, dataset, device, False, workers, listener) if backbone else None
 
@@ -74,20 +76,23 @@ class StoredRun:
         """Apply a post-hoc method."""
         began, own = time.monotonic(), self.evaluation.scorer
         method = new_method(code, new_task(self.config, None, options)).to(self.device).eval()
+        keeper = StateKeeper(self.evaluation.network, method, {}, watched=bool(code.fingerprint))
         scorer = Scorer(own.method, method, (*own.sources, *code.sources))
         splits: list[Split] = ["test"] if self.dataset.validation is None else ["test", "validation"]
         with seeded(self.config.seed, self.device), running_user_code(code.sources), torch.no_grad():
             method.start_from(self.evaluation.network)
             measures = fit_to_features(method, self.evaluation, self._inputs("train")) if method.stepless else {}
             answers = {split: replace(self.evaluation, scorer=scorer).answers(self._inputs(split)) for split in splits}
+        if lost := keeper.unstorable(self.device):
+            raise UserError(f"{where_set(method, lost[0])}: this cannot be stored. Keep tensors and plain values.")
         history = self.folder.metrics()
         # It has spent what its run did.
         row: dict[str, Any] = {"loss": history[-1]["loss"], "seconds": time.monotonic() - began, **measures}
         row |= {"rescored_epoch": self.weights.epoch}
         row |= vars(total) if (total := spent(history)) else {}
         row |= {key: history[-1][key] for key in ("device", "threads", "mode", "processes") if key in history[-1]}
-        state = {"state_dict": self.weights.network, "method": self.weights.method, "posthoc": method.state_dict()}
-        return Rescored(row, answers, state)
+        state = {"state_dict": self.weights.network, "method": self.weights.method}
+        return Rescored(row, answers, state | {"posthoc": keeper.states(self.device)[1]})
 
     def write(self, rescored: Rescored, target: RunFolder) -> None:
         """Store it as the one epoch of `target`, whose config is in place."""

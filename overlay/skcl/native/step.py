@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from skcl.methods.base import Batch, Method
+from skcl.methods.base import Batch, Method, overrides
 from skcl.model.network import Network
 
-# The loss, and what `--extra-loss` is given: embeddings [B, 2, D], prototypes [C, D] and logits [B, C].
+# The loss, and the fields of `Outputs` if the method has an `uncompiled_loss`.
 Forward = tuple[Tensor, tuple[Tensor, ...]]
 
 
@@ -20,14 +20,14 @@ class Objective(nn.Module):
     def __init__(self, network: Network, method: Method, bf16: bool = False) -> None:
         super().__init__()
         self.network, self.method, self.bf16 = network, method, bf16
+        self.gives_outputs = overrides(type(method), "uncompiled_loss")
 
     def forward(self, batch: Batch) -> Forward:
         return self.from_features(self.network.encode(batch.inputs, self.bf16), batch)
 
     def from_features(self, features: Tensor, batch: Batch) -> Forward:
         outputs = self.network(features, len(self.method.views))
-        extra = (outputs.embeddings, outputs.prototypes, outputs.logits) if self.method.settings.extra_loss else ()
-        return self.method.loss(outputs, batch), extra
+        return self.method.loss(outputs, batch), tuple(outputs) if self.gives_outputs else ()
 
 
 def inductor_options(device_type: str) -> dict[str, Any]:

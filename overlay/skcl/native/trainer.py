@@ -1,19 +1,22 @@
 """The native engine: one seed's epochs, from its folder and into it."""
 
 import math
-import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
 from skcl.errors import RunFailed, UserError
 from skcl.graph.confusion import confusion_matrix
+from skcl.methods.extra_loss import load_extra_loss
 from skcl.methods.mistakes import NanWatch, NotFinite
 from skcl.native.learner import CannotCompile
 from skcl.native.modes import Mode, choose_mode
 from skcl.native.process_group import ProcessGroup, join_group
+from skcl.native.progress import Progress
+from skcl.native.rehearsal import rehearsed
 from skcl.native.rescoring import StoredRun
 from skcl.native.runtime import check_step_fits, cpu_epoch_seconds, tuned_for
 from skcl.native.training import Training
@@ -85,24 +88,30 @@ def _train(
         for notice in mode.notices:
             listener.note(notice)
         checkpoint = group.from_leader(writer.resumed if writer else None)
-        run = Training(experiment, seed, device, mode, group, listener, checkpoint, confusions)
-        if writer:
-            writer.record_parameters(run.learner.trained_parameters)
+        resumed = partial(Training, experiment, seed, device, mode, group, listener, confusions=confusions)
+        run, harmless = resumed(checkpoint), set[str]()
         done = checkpoint["epoch"] if checkpoint else 0
         steps = math.ceil(len(experiment.dataset.train) / experiment.settings.batch_size)
         listener.started(f"seed {seed} ({mode})", done, last, steps)
         execution = execution_record(device, str(mode)) | ({"processes": group.size} if group.size > 1 else {})
         for epoch in range(done, last):
-            began = time.monotonic()
-            measures = run.train_epoch(epoch)
+            progress = Progress(writer, experiment.checkpoint_seconds, str(mode), device, group)
+            if progress.stored:
+                listener.note(f"Epoch {epoch + 1} goes on after step {progress.stored['totals'][1]:,}.")
+            measures = run.train_epoch(epoch, progress=progress)
             if not (math.isfinite(measures["loss"]) and all_finite(run.learner.objective.parameters())):
                 if not writer:
                     raise RunFailed(f"The loss turned NaN or infinite in epoch {epoch + 1}.")
                 raise writer.diverged(_users_nan(experiment, seed, epoch, device, mode, confusions))
             answers = run.answers()
-            measures |= {"seconds": time.monotonic() - began}
+            measures |= {"seconds": progress.seconds}
+            price = run.learner.optimisation.trained_parameters, run.learner.passes
+            if not harmless.issuperset(attached := run.keeper.unstorable(device)):
+                run = rehearsed(run, resumed, experiment, seed, epoch + 1)
+                harmless.update(attached)
             if writer:
-                listener.epoch(writer.commit_epoch(measures | execution, answers, run.learner.state()))
+                writer.record_price(*price)
+                listener.epoch(writer.commit_epoch(measures | execution, answers, run.state()))
     group.wait()
 
 
@@ -125,13 +134,15 @@ def _users_nan(
     experiment: Experiment, seed: int, epoch: int, device: torch.device, mode: Mode, confusions: np.ndarray | None
 ) -> str:
     """The line of a user's method at which the epoch goes wrong, found by training it again under watch."""
-    if not experiment.method.sources:
+    extra_loss = experiment.settings.extra_loss
+    sources = (*experiment.method.sources, *(load_extra_loss(extra_loss).sources if extra_loss else ()))
+    if not sources:
         return ""
     checkpoint = load_checkpoint(experiment.folder(seed)) if epoch else None
     run = Training(
         experiment, seed, device, Mode(mode.bf16, compiled=False), ProcessGroup(), Listener(), checkpoint, confusions
     )
-    watch = NanWatch(experiment.method.sources)
+    watch = NanWatch(sources)
     try:
         run.train_epoch(epoch, watch)
     except (NotFinite, UserError) as found:

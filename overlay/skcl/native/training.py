@@ -4,15 +4,19 @@ import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from skcl.inference.networks import new_method, new_network, new_task, seeded
+from skcl.inference.networks import build_network, new_method, new_network, new_task, seeded
 from skcl.inference.scorers import Scorer
 from skcl.methods.base import Method
+from skcl.methods.extra_loss import with_extra_loss
 from skcl.methods.mistakes import running_user_code, wrong_result
+from skcl.methods.state import StateKeeper, load_states
 from skcl.native.batches import epoch_batches
 from skcl.native.evaluation import Evaluation
 from skcl.native.feature_cache import FeatureCache, split_inputs
@@ -20,9 +24,12 @@ from skcl.native.inputs import Inputs
 from skcl.native.learner import CannotCompile, Learner
 from skcl.native.modes import Mode
 from skcl.native.process_group import ProcessGroup
+from skcl.native.progress import Progress
 from skcl.native.schedule import learning_rate
 from skcl.plan.experiment import Experiment
 from skcl.plan.listener import Listener
+from skcl.runs.checkpoint import weights_of
+from skcl.runs.config import RUN_FORMAT
 from skcl.runs.folder import SCORES, Split
 from skcl.scoring.answers import Answers
 from skcl.streams import Stream, derived_seed
@@ -55,22 +62,56 @@ class Training:
             role: split_inputs(split, role, settings, device, workers, cache, role == "train" and not config.stepless)
             for role, split in dataset.splits.items()
         }
-        self.network = new_network(config, backbone.encoder if backbone else None)
+        pretrained = backbone.encoder if backbone and settings.backbone_weights != "random" else None
+        self.network = network = new_network(config, pretrained)
+        first_values: dict[Tensor, Tensor] = {}
+        if pretrained is not None and network.encoder is not None:
+            first_values = dict(zip(network.encoder.parameters(), pretrained.parameters(), strict=True))
+        code = with_extra_loss(experiment.method) if settings.extra_loss else experiment.method
         task = replace(new_task(config, experiment.graph, experiment.options, confusions), groups=dataset.train.groups)
-        self.method = new_method(experiment.method, task)
-        if cache and self.network.adapter is not None and not checkpoint:
-            labels = torch.tensor(dataset.train.labels)
-            self.method.start_network(self.network, lambda: (cache.features(dataset.train, 1, "train")[:, 0], labels))
-        with running_user_code(self.sources, self.method.parameter_groups):
-            self.learner = Learner(self.network, self.method, device, mode, group)
-        if checkpoint:
-            with running_user_code(self.sources, type(self.method).__init__):
-                self.learner.restore(checkpoint)
-        scorer = Scorer(self.method if config.own_scores else None, sources=self.sources)
-        self.evaluation = Evaluation(self.network, scorer, settings.input_size or dataset.image_size, device, group)
+        self.method = method = new_method(code, task)
+        build_network(method, network, self.sources)
+        self.keeper = StateKeeper(network, method, first_values, watched=bool(code.fingerprint))
+        scorer = Scorer(method if config.own_scores else None, sources=self.sources)
+        self.evaluation = Evaluation(network, scorer, settings.input_size or dataset.image_size, device, group)
 
-    def train_epoch(self, epoch: int, watch: AbstractContextManager[Any] | None = None) -> dict[str, float]:
-        """What is logged of the zero-based `epoch`. On a CPU, a loss that is not finite ends it early."""
+        def training_features() -> tuple[Tensor, Tensor]:
+            assert cache
+            labels = torch.tensor(dataset.train.labels)
+            if config.own_network and network.encoder is not None:
+                # The cache has the features of the backbone as it was before the method changed it.
+                self.listener.note("Computing the features of the training images, to start from.")
+                return self._encoded(self.inputs["train"]), labels
+            return cache.features(dataset.train, 1, "train")[:, 0], labels
+
+        if pretrained is not None and not checkpoint:
+            start = derived_seed(method.task.seed, 1, Stream.METHOD_NETWORK)
+            with seeded(start, torch.device("cpu")), running_user_code(self.sources), torch.no_grad():
+                method.start_network(network, training_features)
+        with running_user_code(self.sources, method.parameter_groups):
+            self.learner = Learner(network, method, device, mode, group)
+        self.keeper.optimizer = self.learner.optimizer
+        if checkpoint:
+            with running_user_code(self.sources, type(method).__init__):
+                self._restore(checkpoint)
+
+    def state(self, unchanged_too: bool = False) -> dict[str, Any]:
+        """What a checkpoint holds. Its tensors are not copies."""
+        network, method = self.keeper.states(self.device, unchanged_too)
+        return {"format": RUN_FORMAT, "state_dict": network, "method": method, **self.learner.optimisation.state()}
+
+    def train_epoch(
+        self,
+        epoch: int,
+        watch: AbstractContextManager[Any] | None = None,
+        *,
+        progress: Progress | None = None,
+        most_steps: int | None = None,
+    ) -> dict[str, float]:
+        """What is logged of the zero-based `epoch`. On a CPU, a loss that is not finite ends it early.
+
+        It goes on from what `progress` has, and stores more there. With `most_steps` it is only a trial.
+        """
         method = self.method
         with (
             seeded(derived_seed(method.task.seed, epoch, Stream.METHOD_EPOCH), self.device),
@@ -80,9 +121,9 @@ class Training:
             if method.stepless:
                 return self._fit()
             rate = self.learner.begin_epoch(epoch, learning_rate(method.settings, epoch, method.task.epochs))
-            measures = self._steps(epoch) | {"learning_rate": rate}
+            measures = self._steps(epoch, progress, most_steps) | {"learning_rate": rate}
             # Each process has seen other images, and a checkpoint holds one set of running statistics.
-            self.group.average(self.network.encoder.buffers() if self.network.encoder is not None else ())
+            self.group.average(self._statistics())
             if not math.isfinite(measures["loss"]):
                 return measures
             return measures | logged(method.end_epoch, method.end_epoch(epoch, self.network))
@@ -98,18 +139,43 @@ class Training:
                     found[split] = self.evaluation.answers(self.inputs[split])
         return found
 
-    def _steps(self, epoch: int) -> dict[str, float]:
-        """The mean loss, and what was spent. A GPU is waited for only once, at the end."""
-        total, steps, images = torch.zeros((), dtype=torch.float64, device=self.device), 0, 0
-        for batch in epoch_batches(self.method, self.inputs["train"], epoch, self.device, self.group):
+    def _steps(self, epoch: int, progress: Progress | None, most_steps: int | None) -> dict[str, float]:
+        """The mean loss, and what was spent. A GPU is waited for only at the end, and to store progress."""
+        stored = progress.stored if progress else None
+        so_far, steps, images = stored["totals"] if stored else (0.0, 0, 0)
+        total = torch.full((), so_far, dtype=torch.float64, device=self.device)
+        batches = epoch_batches(self.method, self.inputs["train"], epoch, self.device, self.group, steps)
+        if progress and stored:
+            # Only now, so that it overrides whatever `begin_epoch` and `sample` have just done again.
+            self._restore(stored)
+            progress.restore_own(self._statistics())
+        for batch in islice(batches, most_steps):
             loss = self.learner.step(batch)
             total.add_(loss, alpha=len(batch.labels))
             steps, images = steps + 1, images + len(batch.labels)
             value = loss.item() if loss.is_cpu else None
             if value is not None and not math.isfinite(value):
                 return {"loss": value}
-            self.listener.step(steps, value)
+            is_due = progress and progress.is_due(steps) and not self.keeper.unstorable(self.device)
+            if progress and is_due and math.isfinite(so_far := total.item()):
+                progress.store(self.state(unchanged_too=True) | {"totals": (so_far, steps, images)}, self._statistics())
+            if most_steps is None:
+                self.listener.step(steps, value)
         return {"loss": total.item() / images, "steps": steps, "images": images}
+
+    def _restore(self, checkpoint: dict[str, Any]) -> None:
+        load_states(self.network, self.method, weights_of(checkpoint), self.device)
+        self.learner.optimisation.restore(checkpoint)
+
+    def _statistics(self) -> list[Tensor]:
+        return list(self.network.encoder.buffers()) if self.network.encoder is not None else []
+
+    def _encoded(self, inputs: Inputs) -> Tensor:
+        """[N, F], on the CPU, where the network and the method still are."""
+        both = torch.nn.ModuleList([self.network, self.method]).to(self.device)
+        features = torch.cat([part.cpu() for part in replace(self.evaluation, group=ProcessGroup()).encoded(inputs)])
+        both.cpu()
+        return features
 
     def _fit(self) -> dict[str, float]:
         """Its loss is the cross-entropy of its scores on the training images."""

@@ -112,7 +112,7 @@ class Session:
         # Only a parameter that has had a gradient has a momentum.
         momenta = (slot["momentum_buffer"] for slot in state["optimizer"]["state"].values())
         if trained := sum(momentum.numel() for momentum in momenta if momentum is not None):
-            self.writer.record_parameters(trained)
+            self.writer.record_price(trained)
         events.send("epoch", metrics=self.writer.commit_epoch(training | self.measures, answers, state))
 
     @torch.no_grad()

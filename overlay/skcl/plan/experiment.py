@@ -44,6 +44,7 @@ class Experiment:
     workers: int  # threads that load streamed images
     trials: int = 0
     edition: int = EDITION
+    checkpoint_seconds: float = 180  # between the checkpoints within a long epoch
     baseline: "Experiment | None" = None  # its run of the same seed must be finished first
 
     @property
@@ -89,7 +90,8 @@ class Experiment:
             code=dict(self.code),
             extra_epochs=kind.extra_epochs(self.options),
             stepless=kind.stepless,
-            own_scores=overrides(kind, "scores"),
+            own_scores=overrides(kind, "scores") or overrides(kind, "build_network"),
+            own_network=overrides(kind, "build_network"),
             keeps=self.keeps,
             trials=self.trials,
             edition=self.edition,

@@ -20,6 +20,8 @@ FIXED: dict[str, dict[str, Any]] = {
     | {"compile": "false", "precision": "fp32", "class_complement": True, "edges": "all"},
     "native": {"workers": 0},
 }
+# torch's own defaults.
+_ADAMW = {"learning_rate": 1e-3, "weight_decay": 1e-2}
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,9 @@ def select(request: Request, tolerated: frozenset[str] = frozenset()) -> Selecti
         raise UserError(f"A run needs at least one epoch; got {epochs}.")
     at_home = variant.in_own_recipe if recipe == variant.recipe else {}
     layers = {**method.kind.defaults, **variant.changes, **at_home, **fixed}
+    # The recipes' rates are for SGD, and would ruin a run of AdamW. A method that names it may have its own.
+    if (layers | asked).get("optimizer") == "adamw":
+        layers = _ADAMW | layers if layers.get("optimizer") == "adamw" else layers | _ADAMW
     selection = Selection(variant, recipe, method, epochs, layers, asked, workers)
     _check_fit(selection)
     return selection

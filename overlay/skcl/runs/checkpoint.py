@@ -33,6 +33,14 @@ def load_checkpoint(folder: RunFolder) -> dict[str, Any]:
     """On the CPU, if it is whole and this run's."""
     path = folder.checkpoint_file
     remedy = f"Restore this run's own from a copy, or remove {folder.path} to train it afresh."
+    state = read_checkpoint(path, remedy)
+    if differing := _differences(state, folder):
+        raise UserError(f"{path} belongs to another run: it differs in {listing(differing, 4)}. {remedy}")
+    return state if state["format"] == RUN_FORMAT else upgraded_checkpoint(state)
+
+
+def read_checkpoint(path: Path, remedy: str = "") -> dict[str, Any]:
+    """What `save_checkpoint` wrote, if it is whole."""
     try:
         # torch.load ignores the archive's checksums, and would take flipped bits for weights.
         with zipfile.ZipFile(path) as archive:
@@ -46,9 +54,7 @@ def load_checkpoint(folder: RunFolder) -> dict[str, Any]:
         raise UserError(f"{path} is damaged, or is not a checkpoint of skcl. {remedy}") from error
     if version > RUN_FORMAT:
         raise UserError(f"{path} is in run format {version}, from a newer skcl. Upgrade skcl.")
-    if differing := _differences(state, folder):
-        raise UserError(f"{path} belongs to another run: it differs in {listing(differing, 4)}. {remedy}")
-    return state if version == RUN_FORMAT else upgraded_checkpoint(state)
+    return state
 
 
 def kept_weights(checkpoint: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -64,9 +64,11 @@ class RunConfig:
     environment: dict[str, str] = field(default_factory=dict)  # the versions and the device that it began with
     extra_epochs: int = 0
     stepless: bool = False
-    own_scores: bool = False  # whether the method gives the scores, and not the classifier
+    own_scores: bool = False  # whether it takes the method to give the scores, and not the usual network alone
+    own_network: bool = False  # whether the method builds parts of the network
     keeps: Literal["validation", "last"] = "last"  # the epoch whose weights and scores are stored
     parameters: int | None = None  # those that are trained
+    passes: int = 1  # forward and back, in a step
     trials: int = 0  # the tuning trials that chose its settings
     posthoc: PosthocRecord | None = None
     edition: int = EDITION  # of the defaults that it began with

@@ -46,6 +46,11 @@ class RunFolder:
         return self.path / "checkpoint.pt"
 
     @property
+    def within_epoch_file(self) -> Path:
+        """What a long epoch has done since the checkpoint."""
+        return self.path / "within_epoch.pt"
+
+    @property
     def graph_file(self) -> Path:
         return self.path / "graph.json"
 

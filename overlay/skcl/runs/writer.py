@@ -9,6 +9,7 @@ import json
 import math
 import shutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,8 @@ from torch.utils.tensorboard import SummaryWriter
 from skcl.data.dataset import Dataset
 from skcl.errors import RunFailed, UserError
 from skcl.files import write_atomically
-from skcl.runs.checkpoint import load_checkpoint, owner_of, save_checkpoint, weights_of
+from skcl.methods.state import ATTRIBUTES
+from skcl.runs.checkpoint import load_checkpoint, owner_of, read_checkpoint, save_checkpoint, weights_of
 from skcl.runs.config import save_config
 from skcl.runs.folder import SCORES, Metrics, RunFolder, Split, kept_epoch
 from skcl.runs.stored_scores import scores_file, scores_of
@@ -58,7 +60,8 @@ class RunWriter:
 
         `training` holds at least `loss`, `seconds`, `steps` and `images`; `state` at least the model's `state_dict`.
         """
-        if not (math.isfinite(training["loss"]) and all_finite(state["state_dict"].values())):
+        weights = (tensor for key, tensor in state["state_dict"].items() if not key.startswith(ATTRIBUTES))
+        if not (math.isfinite(training["loss"]) and all_finite(weights)):
             raise self.diverged()
         scores = {split: scores_of(self.dataset, split, found) for split, found in answers.items()}
         row = {"epoch": len(self.history) + 1, "loss": training["loss"]}
@@ -77,6 +80,7 @@ class RunWriter:
         }
         save_checkpoint(state | record | ({} if is_kept else {"kept": self._weights}), self.folder.checkpoint_file)
         self.folder.divergence_file.unlink(missing_ok=True)
+        self.folder.within_epoch_file.unlink(missing_ok=True)
         self.history, self._answers = history, kept_answers
         if is_kept:
             self._keep_weights(state)
@@ -84,10 +88,25 @@ class RunWriter:
         self._write_copies(with_scores=is_kept)
         return row
 
-    def record_parameters(self, count: int) -> None:
-        """Only an engine knows how many parameters it trains."""
-        if self.config.parameters != count:
-            self.config = replace(self.config, parameters=count)
+    def store_within_epoch(self, progress: dict[str, Any], execution: str) -> None:
+        """Store the engine's `progress` in the epoch under way. It is of use only to the same kind of `execution`."""
+        save_checkpoint({"progress": progress, "fits": self._moment(execution)}, self.folder.within_epoch_file)
+
+    def within_epoch(self, execution: str) -> dict[str, Any] | None:
+        """What was stored of the epoch that comes next. Without it, or if it is damaged, that epoch starts again."""
+        with suppress(UserError):
+            if (stored := read_checkpoint(self.folder.within_epoch_file)).get("fits") == self._moment(execution):
+                return stored["progress"]
+        return None
+
+    def _moment(self, execution: str) -> list[str]:
+        return [owner_of(self.config), _lines(self.history), execution]
+
+    def record_price(self, parameters: int, passes: int = 1) -> None:
+        """Only an engine knows how many parameters it trains, in how many passes a step. The most so far are kept."""
+        price = {"parameters": max(parameters, self.config.parameters or 0), "passes": max(passes, self.config.passes)}
+        if (config := replace(self.config, **price)) != self.config:  # type: ignore[arg-type]
+            self.config = config
             save_config(self.config, self.folder.config_file)
 
     def diverged(self, cause: str = "") -> RunFailed:

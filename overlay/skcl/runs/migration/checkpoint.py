@@ -7,7 +7,16 @@ from typing import Any
 
 def upgraded_checkpoint(state: dict[str, Any]) -> dict[str, Any]:
     """It held the latest epoch's test predictions, and no other scores."""
-    return state | {"scores": {"test": {"predictions": state["predictions"]}}}
+    state = state | {"scores": {"test": {"predictions": state["predictions"]}}}
+    return (
+        state | {"method": _without_the_network(state["method"], state["state_dict"])} if "method" in state else state
+    )
+
+
+def _without_the_network(method: Mapping[str, Any], network: Mapping[str, Any]) -> dict[str, Any]:
+    """A method that held on to the network stored its tensors a second time, under names that nothing could load."""
+    places = {tensor.data_ptr() for tensor in network.values() if tensor.numel()}
+    return {key: tensor for key, tensor in method.items() if tensor.data_ptr() not in places}
 
 
 def optimizer_by_name(checkpoint: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ _PAPERS_OPTIONS = (
 _FIELDS_OF_FORMAT_1: dict[str, Any] = {"method": "", "options": {}, "views": 3, "heads": ["projection", "prototypes"]}
 # What a run did before there was a setting for it.
 _SETTINGS_IT_LACKS = {
+    "optimizer": "sgd",
     "clip_norm": 0.0,
     "drop_divisor": 10.0,
     "subset_per_seed": False,
