@@ -34,7 +34,9 @@ TRAINING_LABELS = np.repeat(np.arange(100), COUNTS)
 def epochs_of(main, method, epochs=200, seed=0):
     """What `main` hands to its training function in each epoch, with the launcher's arguments. Nothing is trained."""
     data = SimpleNamespace(family="cifar100", class_counts=COUNTS, class_names=GRAPH.class_names)
-    config = SimpleNamespace(data=data, settings=method.settings, epochs=epochs, seed=seed)
+    config = SimpleNamespace(
+        data=data, settings=method.settings, options=dict(method.options), epochs=epochs, seed=seed
+    )
     supply = Supply(np.zeros((len(TRAINING_LABELS), 1, 1, 3), np.uint8), TRAINING_LABELS.tolist(), COUNTS.tolist(), 10)
     session = SimpleNamespace(
         **vars(session_of(method)),
