@@ -45,15 +45,12 @@ def test_the_manual_gives_their_figures():
         assert f"| {balanced:.1f} " in page or f"| {balanced:.2f} " in page, variant
 
 
-def test_the_manual_sets_each_baseline_beside_its_published_figure():
-    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-    rows = csv.DictReader((BASELINES / "published.csv").read_text(encoding="utf-8").splitlines())
-    published = {f"{row['variant']}@{row['epochs']}": row["published_top1"] for row in rows}
-    runs = find_runs(BASELINES)
-    assert {run.path.parent.name for run in runs} == set(published)
+def test_the_manual_gives_each_baselines_best_and_last_epochs():
+    page, runs = (ROOT / "docs/results.md").read_text(encoding="utf-8"), find_runs(BASELINES)
+    assert runs
     for run in runs:
         scores = summarise(run.metrics()).scores
-        assert f"| {published[run.path.parent.name]} | {scores['best']:.2f} | {scores['last10']:.2f} |" in page
+        assert f"| {scores['best']:.2f} | {scores['last10']:.2f} |" in page
 
 
 def test_the_main_run_classifies_an_image_with_its_last_weights(skcl, tmp_path):

@@ -34,6 +34,19 @@ _OWN = {
 }
 _PHOTOS = _OWN | {"views": "photo", "cutout": 0}
 _PRETRAINED = _PHOTOS | {"learning_rate": 0.08, "cosine_scale": 25, "warmup_epochs": 0}
+_LARGE = _PHOTOS | {
+    "warmup_epochs": 0,
+    "views": "imagenet",
+    "whole_images": True,
+    "smallest_crop": 0.08,
+    "blur_probability": 0.0,
+    "projection_dim": 1024,
+    "projection_hidden": 2048,
+    "prototype_norm": "batch",
+    "temperature": 0.07,
+    "ce_weight": 1.0,
+    "contrastive_weight": 0.35,
+}
 
 RECIPES = {
     "official": Recipe("ConCutMix's own", {}),
@@ -43,12 +56,14 @@ RECIPES = {
         _OWN | {"views": "mild", "cutout": 0, "batch_size": 32, "compile": "false"},
     ),
     "classic": Recipe(
-        "the baselines' own",
+        "the baselines' own, as BagofTricks-LT has it",
         {
             "batch_size": 128,
             "learning_rate": 0.1,
+            "nesterov": True,
             "weight_decay": 2e-4,
             "drop_divisor": 100,
+            "subset_seed": 0,
             "views": "crop",
             "classifier": "linear",
             "logit_tau": 1.0,
@@ -68,9 +83,11 @@ RECIPES = {
         epochs=10,
         backbone="resnet18",
     ),
-    "large": Recipe(
-        "BCL's for ImageNet-LT and iNaturalist, from random weights",
-        _PHOTOS | {"temperature": 0.07, "warmup_epochs": 0},
+    "large": Recipe("BCL's for ImageNet-LT, from random weights", _LARGE, epochs=90, backbone="resnet50"),
+    "inaturalist": Recipe(
+        "BCL's for iNaturalist 2018, from random weights",
+        _LARGE | {"learning_rate": 0.2, "weight_decay": 1e-4},
+        epochs=100,
         backbone="resnet50",
     ),
 }

@@ -55,12 +55,14 @@ class Settings(Options):
     A setting that is added needs its earlier behaviour in `skcl.runs.migration`, for the runs that lack it.
     """
 
-    batch_size: Size = _budget(256, "Images a step. The last, short batch is kept")
+    batch_size: Size = _budget(256, "Images a step")
+    drop_last: bool = _budget(False, "Leave out an epoch's last, short batch, unless it is the only one", True)
     learning_rate: Positive = _budget(0.15, "After the warm-up")
     optimizer: Literal["sgd", "adamw"] = _budget(
         "sgd", "`adamw` brings a rate of 0.001 and a decay of 0.01, unless those are set too", True
     )
     momentum: Share = _budget(0.9, "Of SGD, or AdamW's β₁")
+    nesterov: bool = _budget(False, "Nesterov's form of SGD's momentum", True)
     weight_decay: Weight = _budget(5e-4, "On every parameter")
     clip_norm: Weight = _budget(0.0, "A longer gradient is shortened to this length; 0 leaves it alone", True)
     schedule: Literal["step", "cosine"] = _budget("step", "How the learning rate falls")
@@ -71,13 +73,22 @@ class Settings(Options):
 
     subset_seed: Count = _budget(10, "Which images a cut keeps († in `own`)")
     subset_per_seed: bool = _budget(False, "Each seed draws its own cut, with `subset_seed` + seed", True)
-    views: Literal["cifar", "mild", "crop", "photo"] = _budget(
+    views: Literal["cifar", "mild", "crop", "photo", "imagenet"] = _budget(
         "cifar",
         "The classifier's view: a padded crop, a flip and AutoAugment; a slight turn and zoom, for all views; "
-        "a padded crop and a flip; or a resized crop and a flip",
+        "a padded crop and a flip; a resized crop and a flip; or those, colour jitter and RandAugment",
         True,
     )
     cutout: Count = _budget(0, "Side of one black hole in the classifier's view, at 32 pixels († in `own`)", True)
+    smallest_crop: Annotated[float, Field(gt=0, le=1)] = _budget(
+        0.2, "The least share of an image's area that a resized crop keeps", True
+    )
+    whole_images: bool = _budget(
+        False,
+        "Resized crops come from the whole of an image file, not its centre square; tests see the central 224 of 256",
+        True,
+    )
+    blur_probability: Share = _budget(0.5, "Of a blur in a contrastive view", True)
 
     backbone_weights: Literal["random", "frozen", "finetune"] = _budget(
         "random", "Trained from nothing; pretrained and left alone; or pretrained and trained", True
@@ -94,6 +105,7 @@ class Settings(Options):
     cosine_scale: Positive = _method(30.0, "What a cosine classifier multiplies its cosines by", True)
     logit_tau: Weight = _method(0.9, "τ of logit adjustment, at both levels († in `own`)", optional=True)
     projection_dim: Size = _method(128, "Of embeddings and prototypes", optional=True)
+    projection_hidden: Size = _method(512, "The hidden units of the heads that make them", True, optional=True)
     temperature: Positive = _method(0.1, "τ of the contrastive loss", optional=True)
     prototype_norm: Norm = _method("batch", "In the prototype head", True, optional=True)
 
@@ -115,6 +127,14 @@ class Settings(Options):
     def with_options(self, options: Options) -> Any:
         """Everything that `--set` reaches in a run, as one object."""
         return joined(Settings, type(options)).model_construct(**vars(self), **vars(options))
+
+    def images_used(self, drawn: int) -> int:
+        """How many of the images that are `drawn` for an epoch it trains on."""
+        return drawn - drawn % self.batch_size if self.drop_last and drawn > self.batch_size else drawn
+
+    def steps(self, drawn: int) -> int:
+        """The optimiser's steps in an epoch of that many images."""
+        return math.ceil(self.images_used(drawn) / self.batch_size)
 
     def warmup(self, epochs: int) -> int:
         """The number of warm-up epochs in a run of `epochs`."""

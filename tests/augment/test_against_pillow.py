@@ -51,7 +51,12 @@ FACTOR, UNUSED = between(0.1, 1.9), between(0, 0)
 CASES = {
     colour.invert: (UNUSED, lambda image, _: ImageOps.invert(image), 0),
     colour.solarize: (between(0, 256), ImageOps.solarize, 0),
-    colour.posterize: (lambda generator, count, size: generator.integers(4, 9, count), ImageOps.posterize, 0),
+    colour.posterize: (lambda generator, count, size: generator.integers(3, 9, count), ImageOps.posterize, 0),
+    colour.lift_darks: (
+        lambda generator, count, size: generator.integers(111, size=count),
+        lambda image, amount: image.point(lambda value: value + amount * (value < 128)),
+        0,
+    ),
     colour.autocontrast: (UNUSED, lambda image, _: ImageOps.autocontrast(image), 0),
     colour.equalize: (UNUSED, lambda image, _: ImageOps.equalize(image), 0),
     colour.greyscale: (UNUSED, lambda image, _: image.convert("L").convert("RGB"), 0),
@@ -66,6 +71,11 @@ CASES = {
     geometry.shear_y: (
         between(-0.3, 0.3),
         lambda image, v: moved(image, (1, 0, 0, v, 1, 0), Image.Resampling.BICUBIC),
+        1,
+    ),
+    geometry.shear_x: (
+        between(-0.3, 0.3),
+        lambda image, v: moved(image, (1, v, 0, 0, 1, 0), Image.Resampling.BICUBIC),
         1,
     ),
     geometry.resized_crop: (

@@ -12,11 +12,15 @@ from skcl.augment import colour, geometry
 from skcl.augment.autoaugment import OPERATIONS, policy
 from skcl.augment.program import run_program
 from skcl.augment.views import classifier_view, contrastive_view
+from skcl.recipes import RECIPES
+from skcl.settings import Settings
 from tests.support.photos import photos
 
 COUNT = 100_000
-CLASSIFIER = classifier_view(np.random.default_rng(0), COUNT, 32, cutout=16)
-CONTRASTIVE = contrastive_view(np.random.default_rng(0), COUNT, 32)
+CLASSIFIER = classifier_view(np.random.default_rng(0), COUNT, 32, Settings(cutout=16))
+CONTRASTIVE = contrastive_view(np.random.default_rng(0), COUNT, 32, Settings())
+LARGE = Settings.among(RECIPES["large"].changes)
+IMAGENET = classifier_view(np.random.default_rng(0), COUNT, 32, LARGE)
 
 
 def applied(program, operation):
@@ -93,7 +97,27 @@ def test_crops_are_distributed_as_torchvisions():
     assert ours[:, 4].mean() == near(0.5)
 
 
-@pytest.mark.parametrize("program", [CLASSIFIER, CONTRASTIVE], ids=["classifier", "contrastive"])
+def test_the_imagenet_view_jitters_every_image_and_has_one_randaugment_operation_on_average():
+    jitter, randaugment = IMAGENET[1:10], IMAGENET[10:]
+    for operation in (colour.brightness, colour.contrast, colour.saturation):
+        assert len(values := applied(jitter, operation)) == COUNT
+        assert kstest((values - 0.6) / 0.8, "uniform").pvalue > 0.001
+    operations = {step.operation for step in randaugment}
+    assert [len(applied(randaugment, operation)) / COUNT for operation in operations] == [near(1 / 15)] * 15
+    assert sum(step.chosen for step in randaugment).max() == 2
+    for operation, most in ((geometry.rotate, 30), (geometry.shear_x, 0.3), (geometry.translate_y, 0.45)):
+        values = applied(randaugment, operation)
+        assert (values.min(), values.max()) == (-most, most)
+        assert (np.abs(values) == most).mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_the_smallest_crop_and_the_blur_follow_their_settings():
+    program = contrastive_view(np.random.default_rng(0), COUNT, 224, LARGE)
+    areas = applied(program, geometry.resized_crop)[:, 2:4].prod(axis=1) / 224**2
+    assert (areas.min(), len(applied(program, geometry.blur))) == (pytest.approx(0.08, abs=0.002), 0)
+
+
+@pytest.mark.parametrize("program", [CLASSIFIER, CONTRASTIVE, IMAGENET], ids=["classifier", "contrastive", "imagenet"])
 def test_an_images_view_does_not_depend_on_its_company(program):
     images, rows = torch.from_numpy(photos()).permute(0, 3, 1, 2), np.arange(100, 148)
     together = run_program(program, images, rows)

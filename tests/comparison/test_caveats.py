@@ -65,7 +65,7 @@ def test_a_warning_about_the_data_is_repeated_once(told, tmp_path):
     ("variant", "recipe", "rows", "cost"),
     [
         ("ce", "own", 12, "ce takes 1 view of each image a step"),
-        ("crt", "own", 32, "crt takes 1 view of each image a step and 20 extra epochs"),
+        ("crt", "own", 42, "crt takes 1 view of each image a step and 30 extra epochs"),
         ("lda", "frozen", 1, "lda takes no training steps"),
     ],
 )

@@ -15,8 +15,6 @@ from skcl.methods.focal import Focal
 from skcl.methods.la import LogitAdjustment
 from skcl.methods.ldam_drw import LdamDrw
 from skcl.methods.mixup import Mixup
-from skcl.native.schedule import learning_rate
-from skcl.recipes import RECIPES
 from tests.support.methods import batch_of, method_of, outputs_of
 from tests.support.training import CPU, assert_same_bits, stored
 
@@ -35,13 +33,16 @@ def test_cross_entropy():
 
 
 def test_focal():
-    assert loss(method_of(Focal, COUNTS)) == pytest.approx((RIGHT / 16 + WRONG * 9 / 16) / 2)
-    assert loss(method_of(Focal, COUNTS, gamma=0)) == pytest.approx((RIGHT + WRONG) / 2)
+    # The first class's sigmoid gives 3/4 too, and the second's gives 1/2 for both images.
+    assert loss(method_of(Focal, COUNTS)) == pytest.approx((RIGHT / 16 + WRONG * 9 / 16) / 2 + log(2) / 4)
+    assert loss(method_of(Focal, COUNTS, gamma=0)) == pytest.approx((RIGHT + WRONG) / 2 + log(2))
+    assert loss(method_of(Focal, COUNTS, activation="softmax")) == pytest.approx((RIGHT / 16 + WRONG * 9 / 16) / 2)
 
 
-def test_focal_has_a_gradient_where_it_is_certain():
+@pytest.mark.parametrize("activation", ["sigmoid", "softmax"])
+def test_focal_has_a_gradient_where_it_is_certain(activation):
     logits = torch.tensor([[200.0, 0], [0, 200]], requires_grad=True)
-    method_of(Focal, COUNTS, gamma=0.5).loss(outputs_of(logits), BATCH).backward()
+    method_of(Focal, COUNTS, gamma=0.5, activation=activation).loss(outputs_of(logits), BATCH).backward()
     assert logits.grad.isfinite().all()
 
 
@@ -91,21 +92,13 @@ def test_crt_is_ce_and_then_trains_the_classifier_alone(small, shallow):
     unbroken, paused = (small("crt", out=out, epochs=2, retraining_epochs=2) for out in ("runs", "paused"))
     retrained = train(unbroken, 0, CPU)
     before, after = stored(plain)["state_dict"], stored(retrained)["state_dict"]
-    assert {key for key in before if not torch.equal(before[key], after[key])} == {
-        "classifier.weight",
-        "classifier.bias",
-    }
-    assert [row["learning_rate"] for row in retrained.metrics()[2:]] == pytest.approx([0.1, 0.05])
+    moved = {key for key in before if not torch.equal(before[key], after[key])}
+    statistics = {key for key in before if key.endswith(("running_mean", "running_var", "num_batches_tracked"))}
+    assert moved - statistics == {"classifier.weight", "classifier.bias"}
+    assert moved >= {key for key in statistics if "running" in key} != set()
+    assert [row["learning_rate"] for row in retrained.metrics()[2:]] == pytest.approx([0.1, 0.01])
     train(paused, 0, CPU, stop_after=3)
     assert_same_bits(train(paused, 0, CPU), retrained)
-
-
-def test_the_classic_recipe(small):
-    settings = small("ce").settings
-    rates = [learning_rate(settings, epoch, 200) for epoch in (0, 4, 159, 160, 180)]
-    assert rates == pytest.approx([0.02, 0.1, 0.1, 1e-3, 1e-5])
-    assert (RECIPES["classic"].changes["batch_size"], settings.weight_decay) == (128, 2e-4)
-    assert (settings.classifier, small("ldam_drw").settings.classifier) == ("linear", "cosine")
 
 
 def test_each_baseline_trains_differently_and_resumes_to_the_same_bits(small, shallow):

@@ -4,14 +4,19 @@ import numpy as np
 import pytest
 import torch
 
+from skcl.engines import train
+from skcl.errors import UserError
 from skcl.methods.graph_terms import GraphTerms
-from skcl.settings import Settings
+from skcl.methods.skcl import SKCL
 from tests.support.images import COUNTS, circle_graph
+from tests.support.methods import task_of
+from tests.support.training import CPU
 
 
 def terms(kept_edges=None, **changes):
-    settings = Settings(projection_dim=2, coarse_head=True, graph_weight=1).changed(changes)
-    return GraphTerms(circle_graph(), np.array(list(COUNTS.values())), settings, kept_edges)
+    counts = torch.tensor(list(COUNTS.values())).float()
+    task = task_of(SKCL, counts, tuple(COUNTS), 2, 50, circle_graph(), {"projection_dim": 2} | changes)
+    return GraphTerms(task, kept_edges)
 
 
 def at(*degrees):
@@ -50,6 +55,26 @@ def test_frequency_weights_and_kept_edges():
     kept = np.zeros((6, 6), dtype=bool)
     kept[0, [2, 5]] = True
     assert terms(kept, member_sets="level").members[0].tolist() == [1, 0, 1, 0, 0, 0, 1, 1]
+
+
+def test_without_neighbours_a_class_is_pulled_to_its_own_prototypes_alone():
+    assert torch.equal(terms(neighbours=0, member_sets="joint").members, torch.eye(6, 8))
+    assert terms(neighbours=0, member_sets="level").members[[0, 5]].nonzero()[:, 1].tolist() == [0, 6, 5, 7]
+    alone = terms(neighbours=0, member_sets="fine", graph_temperature=1)
+    loss = alone.graph_loss(both_views(0), at(0, 90, 180, 180, 180, 180), None, torch.tensor([0]))
+    assert loss.item() == pytest.approx(log(e + 1 + 4 / e) - 1)
+
+
+def test_the_control_without_neighbours_is_neither_skcl_nor_bcl(small, shallow):
+    experiments = [small(variant, epochs=1) for variant in ("skcl_k0", "skcl", "bcl")]
+    assert dict(experiments[0].options) == dict(experiments[1].options) | {"neighbours": 0}
+    assert len({train(experiment, 0, CPU).metrics()[0]["loss"] for experiment in experiments}) == 3
+
+
+@pytest.mark.parametrize("change", [{"smoothing": 0.1}, {"adaptive": True}, {"edges": "random"}])
+def test_what_needs_an_edge_is_refused_without_neighbours(small, change):
+    with pytest.raises(UserError, match="neighbours=0"):
+        small("skcl_k0", **change)
 
 
 def test_running_means_by_hand():

@@ -79,6 +79,11 @@ def solarize(images: Tensor, threshold: Tensor) -> Tensor:
     return torch.where(images < _each(threshold.ceil().short()), images, 255 - images)
 
 
+def lift_darks(images: Tensor, amount: Tensor) -> Tensor:
+    """RandAugment's SolarizeAdd: the values below 128 grow by an `amount` of up to 128."""
+    return torch.where(images < 128, images + _each(amount.byte()), images)
+
+
 def posterize(images: Tensor, bits: Tensor) -> Tensor:
     dropped = _each((8 - bits).byte())
     return (images >> dropped) << dropped

@@ -70,6 +70,11 @@ def shear_y(images: Tensor, slope: Tensor) -> Tensor:
     return sheared.clamp_(0, 255).byte().masked_fill_(((source < 0) | (source >= len(at)))[:, None], GREY)
 
 
+def shear_x(images: Tensor, slope: Tensor) -> Tensor:
+    """About the top edge."""
+    return shear_y(images.mT.contiguous(), slope).mT.contiguous()
+
+
 def resized_crop(images: Tensor, box: Tensor) -> Tensor:
     """Enlarge a box to the full size bilinearly, then mirror. `box` is int [N, 5]: top, left, height, width, mirror."""
     top, left, height, width, mirrored = _columns(box.float())

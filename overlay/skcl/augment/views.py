@@ -4,13 +4,14 @@ import numpy as np
 
 from skcl.augment import colour, geometry
 from skcl.augment.autoaugment import draw_autoaugment
-from skcl.augment.program import Step
+from skcl.augment.crops import crop_sides, draw_attempts
+from skcl.augment.program import Operation, Step
+from skcl.augment.randaugment import draw_randaugment
 from skcl.settings import Settings
 
 # Lengths are given for images of this side, and scale with it.
 REFERENCE_SIZE = 32
 PADDING = 4
-_CROP_ATTEMPTS = 10
 
 
 def draw_view(view: str, settings: Settings, generator: np.random.Generator, count: int, size: int) -> list[Step]:
@@ -20,37 +21,33 @@ def draw_view(view: str, settings: Settings, generator: np.random.Generator, cou
     if settings.views == "mild":
         return mild_view(generator, count)
     if view == "contrastive":
-        return contrastive_view(generator, count, size)
-    return classifier_view(generator, count, size, settings.cutout, settings.views)
+        return contrastive_view(generator, count, size, settings)
+    return classifier_view(generator, count, size, settings)
 
 
-def classifier_view(
-    generator: np.random.Generator, count: int, size: int, cutout: int, kind: str = "cifar"
-) -> list[Step]:
-    """A crop and a flip, with AutoAugment if the `kind` is `cifar`; then a black hole of side `cutout`, unless 0."""
-    program = [(_resized_crop if kind == "photo" else _padded_crop)(generator, count, size)]
-    if kind == "cifar":
+def classifier_view(generator: np.random.Generator, count: int, size: int, settings: Settings) -> list[Step]:
+    """A crop and a flip, then what else `settings.views` has, and last the black hole of Cutout."""
+    if settings.views in ("photo", "imagenet"):
+        program = [_resized_crop(generator, count, size, settings.smallest_crop)]
+    else:
+        program = [_padded_crop(generator, count, size)]
+    if settings.views == "cifar":
         program += draw_autoaugment(generator, count)
-    if cutout:
-        program.append(
-            Step(geometry.cutout, draw_boxes(generator, np.full(count, cutout * size // REFERENCE_SIZE), size))
-        )
+    if settings.views == "imagenet":
+        program += _colour_jitter(generator, np.ones(count, bool), turns_hue=False) + draw_randaugment(generator, count)
+    if settings.cutout:
+        sides = np.full(count, settings.cutout * size // REFERENCE_SIZE)
+        program.append(Step(geometry.cutout, draw_boxes(generator, sides, size)))
     return program
 
 
-def contrastive_view(generator: np.random.Generator, count: int, size: int) -> list[Step]:
-    """A resized crop and a flip; colour jitter with probability 0.8, greyscale with 0.2 and a blur with 0.5."""
-    program = [_resized_crop(generator, count, size)]
-
-    jittered = generator.random(count) < 0.8
-    operations = (colour.brightness, colour.contrast, colour.saturation, colour.hue)
-    amounts = [*generator.uniform(0.6, 1.4, (3, count)), generator.uniform(-0.1, 0.1, count)]
-    order = generator.permuted(np.tile(np.arange(4), (count, 1)), axis=1)
-    for turn in order.T:
-        program += [Step(operations[which], amounts[which], jittered & (turn == which)) for which in range(4)]
-
+def contrastive_view(generator: np.random.Generator, count: int, size: int, settings: Settings) -> list[Step]:
+    """A resized crop and a flip; colour jitter with probability 0.8, greyscale with 0.2, and perhaps a blur."""
+    program = [_resized_crop(generator, count, size, settings.smallest_crop)]
+    program += _colour_jitter(generator, generator.random(count) < 0.8, turns_hue=True)
     program.append(Step(colour.greyscale, np.zeros(count), generator.random(count) < 0.2))
-    program.append(Step(geometry.blur, generator.uniform(0.1, 2, count), generator.random(count) < 0.5))
+    sigmas = generator.uniform(0.1, 2, count)
+    program.append(Step(geometry.blur, sigmas, generator.random(count) < settings.blur_probability))
     return program
 
 
@@ -66,22 +63,26 @@ def draw_boxes(generator: np.random.Generator, sides: np.ndarray, size: int) -> 
     return np.hstack([centres - half, centres + half]).clip(0, size)
 
 
+def _colour_jitter(generator: np.random.Generator, jittered: np.ndarray, turns_hue: bool) -> list[Step]:
+    """Brightness, contrast and saturation by up to 0.4, and hue by up to 0.1, in each image's own order."""
+    count = len(jittered)
+    operations: list[Operation] = [colour.brightness, colour.contrast, colour.saturation, *[colour.hue] * turns_hue]
+    amounts = [*generator.uniform(0.6, 1.4, (3, count)), generator.uniform(-0.1, 0.1, count)]
+    order = generator.permuted(np.tile(np.arange(len(operations)), (count, 1)), axis=1)
+    return [
+        Step(operation, amounts[which], jittered & (turn == which))
+        for turn in order.T
+        for which, operation in enumerate(operations)
+    ]
+
+
 def _padded_crop(generator: np.random.Generator, count: int, size: int) -> Step:
     reach = round(PADDING * size / REFERENCE_SIZE)
     shifts = generator.integers(-reach, reach + 1, (count, 2))
     return Step(geometry.padded_crop, np.column_stack([shifts, generator.integers(2, size=count)]))
 
 
-def _resized_crop(generator: np.random.Generator, count: int, size: int) -> Step:
-    crops = _draw_crops(generator, count, size)
-    return Step(geometry.resized_crop, np.column_stack([crops, generator.integers(2, size=count)]))
-
-
-def _draw_crops(generator: np.random.Generator, count: int, size: int) -> np.ndarray:
-    """int [N, 4]: top, left, height and width. The first attempt that fits, or else the whole image."""
-    area = size**2 * generator.uniform(0.2, 1, (count, _CROP_ATTEMPTS))
-    aspect = np.exp(generator.uniform(np.log(3 / 4), np.log(4 / 3), (count, _CROP_ATTEMPTS)))
-    attempts = np.sqrt(np.stack([area / aspect, area * aspect], axis=2)).round().astype(np.int64)
-    attempts = np.concatenate([attempts, np.full((count, 1, 2), size)], axis=1)
-    sides = attempts[np.arange(count), (attempts <= size).all(axis=2).argmax(axis=1)]
-    return np.hstack([generator.integers(size - sides + 1), sides])
+def _resized_crop(generator: np.random.Generator, count: int, size: int, smallest: float) -> Step:
+    sides, _ = crop_sides(*draw_attempts(generator, count, smallest), np.full((count, 2), size))
+    corners = generator.integers(size - sides + 1)
+    return Step(geometry.resized_crop, np.column_stack([corners, sides, generator.integers(2, size=count)]))

@@ -19,9 +19,9 @@ def run(
 
     Args:
         variant: One of those that `skcl variants` lists, or a method of your own.
-        epochs: The length of the schedule. The frozen and finetune recipes have a usual one.
-        recipe: official, own, classic, frozen, finetune, large or demo. The variant's own if not given, or frozen
-            with --backbone.
+        epochs: The length of the schedule. A recipe with a backbone has a usual one.
+        recipe: official, own, classic, frozen, finetune, large, inaturalist or demo. The variant's own if not given, or
+            frozen with --backbone.
         backbone: A timm or Hugging Face model, a folder that holds one, or a trained run.
     """
     from skcl.cli.training import train_and_print

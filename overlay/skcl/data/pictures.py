@@ -24,6 +24,8 @@ _FILES_A_TASK = 16
 _BYTES_A_PIXEL = 12
 # 16-bit images that stay within this many bits use a quarter of their range, or less.
 _DARK_BITS = 14
+# The most pixels that a whole picture keeps, in squares of the size that is trained on. It bounds a batch's memory.
+_WHOLE_AREA = 6
 
 Result = TypeVar("Result")
 
@@ -72,6 +74,19 @@ def read_again(paths: Sequence[str], decoding: Decoding) -> np.ndarray:
     """uint8 [N, S, S, 3], of files whose range was checked when they were first read. The caller does the work."""
     images = [pixels for pixels, _ in _each(paths, partial(_read, decoding=decoding), workers=0)]
     return np.array(images, np.uint8).reshape(-1, decoding.size, decoding.size, 3)
+
+
+def read_whole(paths: Sequence[str], decoding: Decoding) -> list[tuple[np.ndarray, Image.Image]]:
+    """What `read_again` gives for each file, with its picture uncropped."""
+
+    def read(path: Path) -> tuple[np.ndarray, Image.Image]:
+        with _open(path) as file:
+            picture, _ = _rgb(file, decoding)
+            scale = min(1, decoding.size * (_WHOLE_AREA / (picture.width * picture.height)) ** 0.5)
+            width, height = (max(1, round(scale * side)) for side in picture.size)
+            return _framed(picture, decoding), picture.resize((width, height))
+
+    return list(_each(paths, read, workers=0))
 
 
 def examine_each(paths: Sequence[str], decoding: Decoding) -> Iterator[Examined]:

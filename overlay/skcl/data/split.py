@@ -1,11 +1,13 @@
 """The images of one split, with all that is known of each."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
+from PIL import Image
 
-from skcl.data.pictures import Decoding, digests_of, read_again
+from skcl.data.pictures import Decoding, digests_of, read_again, read_whole
 from skcl.data.sketches import SKETCH_LENGTH, THUMBNAIL_SIDE, sketch_of
 from skcl.errors import UserError, listing
 
@@ -61,12 +63,22 @@ class Split:
         """uint8 [n, S, S, 3]. Any number of threads may call it at once."""
         if isinstance(self.pixels, np.ndarray):
             return self.pixels[indices]
-        assert self.paths is not None and self.known_digests is not None
-        paths = self.paths[indices]
-        images = read_again(paths.tolist(), self.pixels)
-        if len(changed := paths[digests_of(images) != self.known_digests[indices]]):
-            raise UserError(f"These images have changed since they were first read: {listing(changed)}. Put them back.")
+        assert self.paths is not None
+        images = read_again(self.paths[indices].tolist(), self.pixels)
+        self._refuse_changed(indices, images)
         return images
+
+    def fetch_whole(self, indices: np.ndarray, decoding: Decoding) -> list[tuple[np.ndarray, Image.Image]]:
+        """Each image's square and its uncropped picture, from its file."""
+        assert self.paths is not None
+        found = read_whole(self.paths[indices].tolist(), decoding)
+        self._refuse_changed(indices, (square for square, _ in found))
+        return found
+
+    def _refuse_changed(self, indices: np.ndarray, images: Iterable[np.ndarray]) -> None:
+        assert self.paths is not None
+        if len(changed := self.paths[indices][digests_of(images) != self.digests[indices]]):
+            raise UserError(f"These images have changed since they were first read: {listing(changed)}. Put them back.")
 
     def take(self, indices: np.ndarray) -> "Split":
         """The images at `indices`, with all that is known of each."""

@@ -141,7 +141,8 @@ class Method(nn.Module):
         common: dict[str, Any] = {"lr": settings.learning_rate, "weight_decay": settings.weight_decay, "fused": fused}
         if settings.optimizer == "adamw":
             return torch.optim.AdamW(groups, betas=(settings.momentum, 0.999), **common)
-        return torch.optim.SGD(groups, momentum=settings.momentum, **common)
+        nesterov = settings.nesterov and settings.momentum > 0
+        return torch.optim.SGD(groups, momentum=settings.momentum, nesterov=nesterov, **common)
 
     def compute_gradients(self, batch: Batch, network: Network, backward: Callable[[Batch], Tensor]) -> None:
         """Leave in each parameter's `grad` what the optimiser is to follow.

@@ -17,7 +17,7 @@ class ProCo(Method):
     """Each class is a von Mises-Fisher distribution, and an image is contrasted with endless draws from them all."""
 
     recipe = "own"
-    reads = ("logit_tau", "projection_dim", "temperature")
+    reads = ("logit_tau", "projection_dim", "projection_hidden", "temperature")
     views = ("classifier", "contrastive", "contrastive")
     heads = ("projection",)
 

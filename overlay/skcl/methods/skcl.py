@@ -14,7 +14,7 @@ from skcl.methods.edges import kept_edges
 from skcl.methods.graph_terms import GraphTerms, new_coarse_head
 from skcl.model.heads import CoarseHead
 from skcl.model.network import Network, Outputs
-from skcl.options import Positive, Share, Size, Weight
+from skcl.options import Count, Positive, Share, Size, Weight
 from skcl.settings import Norm
 
 
@@ -30,7 +30,7 @@ class SKCL(ConCutMix):
         coarse_prototype_norm: Norm = Field("layer", description="In its prototype head")
         graph_weight: Weight = Field(1.0, description="w, of Eq. 1")
         graph_temperature: Positive = Field(0.2, description="τ′, of Eq. 1")
-        neighbours: Size = Field(NEIGHBOURS, description="k, or all other nodes if there are fewer")
+        neighbours: Count = Field(NEIGHBOURS, description="k, or all other nodes if there are fewer. 0 is a control")
         member_sets: MemberSets = Field("joint", description="Eq. 1's prototypes; `fine` needs no coarse head")
         neighbour_weights: Literal["equal", "frequency"] = Field(
             "equal", description="`frequency` weighs neighbour j of class i by n_j/(n_i+n_j) †"
@@ -72,6 +72,11 @@ class SKCL(ConCutMix):
             raise UserError(
                 f"member_sets={options.member_sets} needs the coarse head's prototypes. "
                 "Add --set coarse_head=true or --set member_sets=fine."
+            )
+        if options.neighbours == 0 and (options.adaptive or options.smoothing > 0 or options.edges != "all"):
+            raise UserError(
+                "neighbours=0 leaves no edge for adaptive, smoothing or edges to act on. "
+                "Set neighbours to 1 or more, or turn that option off."
             )
         if options.adaptive and not (options.graph_weight > 0 or options.smoothing > 0):
             raise UserError("adaptive=true has no graph to adapt. Set graph_weight or smoothing above 0.")

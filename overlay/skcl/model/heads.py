@@ -8,7 +8,6 @@ from torch.nn.functional import normalize
 
 from skcl.settings import Norm, Settings
 
-HIDDEN = 512
 ADAPTER_HIDDEN = 128
 
 
@@ -28,13 +27,14 @@ class CosineClassifier(nn.Module):
         return self.scale * (normalize(features, dim=1) @ normalize(self.weight, dim=0))
 
 
-def projection_head(inputs: int, outputs: int, norm: Norm) -> nn.Sequential:
-    """[N, inputs] to [N, outputs], through 512 normalised units."""
+def projection_head(inputs: int, settings: Settings, norm: Norm) -> nn.Sequential:
+    """[N, inputs] to [N, D], through one layer of normalised units."""
+    hidden = settings.projection_hidden
     layers: OrderedDict[str, nn.Module] = OrderedDict(
-        expand=nn.Linear(inputs, HIDDEN),
-        norm={"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}[norm](HIDDEN),
+        expand=nn.Linear(inputs, hidden),
+        norm={"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}[norm](hidden),
         relu=nn.ReLU(),
-        project=nn.Linear(HIDDEN, outputs),
+        project=nn.Linear(hidden, settings.projection_dim),
     )
     return nn.Sequential(layers)
 
@@ -74,7 +74,7 @@ class CoarseHead(nn.Module):
             # Offset, or these weights would repeat the first draws of the run's own generator.
             torch.default_generator.manual_seed(seed + 0x5EED_C0A2)
             self.classifier = CosineClassifier(feature_dim, superclasses, settings.cosine_scale)
-            self.prototype_head = projection_head(feature_dim, settings.projection_dim, norm)
+            self.prototype_head = projection_head(feature_dim, settings, norm)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Features [N, F] to logits [N, S] and unit prototypes [S, D]."""

@@ -63,14 +63,12 @@ class Network(nn.Module):
             self.encoder = new_encoder()
             self.adapter = Adapter(width) if self.is_pretrained else None
             # Drawn even where it is left out, or the classifier's draws would move.
-            projection = projection_head(width, settings.projection_dim, "batch")
+            projection = projection_head(width, settings, "batch")
             self.projection_head = projection if "projection" in heads else None
             self.classifier = (
                 nn.Linear(width, classes) if self.is_linear else CosineClassifier(width, classes, settings.cosine_scale)
             )
-            prototypes = projection_head(
-                classes if self.is_linear else width, settings.projection_dim, settings.prototype_norm
-            )
+            prototypes = projection_head(classes if self.is_linear else width, settings, settings.prototype_norm)
             self.prototype_head = prototypes if "prototypes" in heads else None
         if self.encoder is not None:
             self.encoder.to(memory_format=torch.channels_last)

@@ -19,7 +19,7 @@ from skcl.streams import Stream, stream, view_stream
 def epoch_batches(
     method: Method, inputs: Inputs, epoch: int, device: torch.device, group: ProcessGroup, first_step: int = 0
 ) -> Iterator[Batch]:
-    """The batches of the zero-based `epoch`, before the method mixes them. The last, short one is kept."""
+    """The batches of the zero-based `epoch`, before the method mixes them."""
     seed, batch_size = method.task.seed, method.settings.batch_size
     order, partners = _choose_images(method, inputs.labels, epoch)
     count = len(order)
@@ -40,7 +40,7 @@ def epoch_batches(
     originals = inputs.fetch(order[rows[group.share(len(rows))]] for rows in chunks)
     partner_originals = inputs.fetch(partners[rows[group.share(len(rows))]] for rows in partner_chunks if len(rows))
 
-    def rendered(plan: Any, images: Tensor, rows: np.ndarray) -> Tensor:
+    def rendered(plan: Any, images: Any, rows: np.ndarray) -> Tensor:
         return group.gather(inputs.render(plan, images, rows[group.share(len(rows))]), len(rows))
 
     def batches() -> Iterator[Batch]:
@@ -66,6 +66,7 @@ def epoch_batches(
 def _choose_images(method: Method, labels: np.ndarray, epoch: int) -> tuple[np.ndarray, np.ndarray]:
     seed, images = method.task.seed, len(labels)
     order = _indices(method.sample, method.sample(labels, stream(seed, epoch, Stream.ORDER)), 0, images)
+    order = order[: method.settings.images_used(len(order))]
     partners = method.partners(labels, order, stream(seed, epoch, Stream.PARTNERS))
     if partners is None:
         return order, np.full(len(order), -1)

@@ -24,6 +24,7 @@ from skcl.files import cache_dir, write_atomically
 from skcl.model.backbones.families import Backbone
 from skcl.model.pixels import Normalisation, encode, images_at_once
 from skcl.native.inputs import FeatureInputs, ImageInputs, Inputs
+from skcl.native.whole_images import WholeImageInputs
 from skcl.plan.listener import Listener
 from skcl.settings import Settings
 
@@ -115,7 +116,7 @@ class FeatureCache:
 
 
 def split_inputs(
-    split: Split,
+    dataset: Dataset,
     role: str,
     settings: Settings,
     device: torch.device,
@@ -124,6 +125,9 @@ def split_inputs(
     augmented: bool = False,
 ) -> Inputs:
     """A frozen backbone's cached features, with their `augmented` views if those are wanted. Otherwise the images."""
+    split, spec = dataset.splits[role], dataset.spec
+    if settings.whole_images and augmented and split.paths is not None:
+        return WholeImageInputs(split, spec.rules.decoding(split.size, spec.pixel_max), settings, device, workers)
     if cache and settings.backbone_weights == "frozen":
         return FeatureInputs(cache.features(split, 1 + settings.cached_views * augmented, role), split.labels, device)
     return ImageInputs(split, settings, device, workers)

@@ -26,16 +26,16 @@ class Inputs(Protocol):
     labels: np.ndarray
     chunk: int
 
-    def fetch(self, chunks: Iterable[np.ndarray]) -> Iterator[Tensor]:
-        """The originals of each chunk of indices, on the device."""
+    def fetch(self, chunks: Iterable[np.ndarray]) -> Iterator[Any]:
+        """The originals of each chunk of indices, in the form that `render` and `plain` take."""
 
     def draw(self, view: str, generator: np.random.Generator, count: int) -> Any:
         """A plan for `count` images, drawn on the host."""
 
-    def render(self, plan: Any, originals: Tensor, rows: np.ndarray) -> Tensor:
+    def render(self, plan: Any, originals: Any, rows: np.ndarray) -> Tensor:
         """The view of `originals`, which are the plan's images number `rows`."""
 
-    def plain(self, originals: Tensor) -> Tensor:
+    def plain(self, originals: Any) -> Tensor:
         """As they are evaluated."""
 
 

@@ -101,5 +101,4 @@ class StoredRun:
                 writer.commit_epoch(*rescored)
 
     def _inputs(self, role: str) -> Inputs:
-        split = self.dataset.splits[role]
-        return split_inputs(split, role, self.config.settings, self.device, self.workers, self.cache)
+        return split_inputs(self.dataset, role, self.config.settings, self.device, self.workers, self.cache)

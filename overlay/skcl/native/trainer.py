@@ -91,7 +91,7 @@ def _train(
         resumed = partial(Training, experiment, seed, device, mode, group, listener, confusions=confusions)
         run, harmless = resumed(checkpoint), set[str]()
         done = checkpoint["epoch"] if checkpoint else 0
-        steps = math.ceil(len(experiment.dataset.train) / experiment.settings.batch_size)
+        steps = experiment.settings.steps(len(experiment.dataset.train))
         listener.started(f"seed {seed} ({mode})", done, last, steps)
         execution = execution_record(device, str(mode)) | ({"processes": group.size} if group.size > 1 else {})
         for epoch in range(done, last):

@@ -59,8 +59,8 @@ class Training:
         backbone, workers = experiment.backbone, experiment.workers
         cache = FeatureCache(backbone, settings, dataset, device, mode.bf16, workers, listener) if backbone else None
         self.inputs = {
-            role: split_inputs(split, role, settings, device, workers, cache, role == "train" and not config.stepless)
-            for role, split in dataset.splits.items()
+            role: split_inputs(dataset, role, settings, device, workers, cache, role == "train" and not config.stepless)
+            for role in dataset.splits
         }
         pretrained = backbone.encoder if backbone and settings.backbone_weights != "random" else None
         self.network = network = new_network(config, pretrained)

@@ -59,7 +59,7 @@ def _breakdown(context: Context, groups: Sequence[Group]) -> Breakdown:
 
     baselines = by_epochs("concutmix")
     with_graph = next(filter(None, map(by_epochs, GRAPH_VARIANTS)), {})
-    table = published(context.dataset)
+    table = published(context)
     claimed = (table["concutmix"].epochs, table["skcl"].epochs) if table else None
     shared = baselines.keys() & with_graph.keys()
 

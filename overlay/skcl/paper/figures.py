@@ -12,7 +12,7 @@ from skcl.comparison.results import RUN_FOLDERS, Arm, Context, context_titles
 from skcl.output.plot import BAND, BLUE, GREEN, GREY, INK, ORANGE, RED, Plot, plot, plot_label
 from skcl.output.text import signed
 from skcl.paper.breakdown import Breakdown
-from skcl.paper.published import METHOD_NAMES, PUBLISHED, published
+from skcl.paper.published import METHOD_NAMES, Published, published, published_entries
 from skcl.paper.tables import is_official, paper_contrasts
 from skcl.report.figure_layout import (
     MOST_PANELS,
@@ -60,7 +60,7 @@ def figure1(groups: Sequence[Group]) -> Plot | None:
         for axes, group in zip(panels(figure, [group.title for group in shown]), shown, strict=True):
             _draw_methods(axes, methods(group))
         key: dict[str, Artist] = {"one seed": open_mark(BLUE), "mean ± SD": mark(BLUE, linestyle="-")}
-        if any(published(group.context.dataset) for group in shown):
+        if any(published(group.context) for group in shown):
             key["published"] = mark(RED, "D", markersize=5)
         legend(figure, key)
 
@@ -77,7 +77,7 @@ def _draw_methods(axes: Axes, arms: Sequence[Arm]) -> None:
         mean, sd = mean_sd(values)
         draw_seeds(axes, [place - 0.16] * len(values), values, BLUE)
         axes.errorbar(place, mean, sd, fmt="o", color=BLUE, capsize=3)
-        if entry := published(arm.context.dataset).get(arm.variant):
+        if entry := published(arm.context).get(arm.variant):
             axes.plot(place, entry.top1, "D", color=RED, markersize=5)
             gap = signed(mean - entry.top1)
             axes.annotate(gap, (place, entry.top1), (6, 0), textcoords="offset points", va="center", color=RED)
@@ -141,7 +141,7 @@ def figure3(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> Plot | 
                 arms = sorted((arm for arm in alike if arm and arm.values("best")), key=lambda arm: arm.epochs)
                 series.append(("skcl", f"ConCutMix + SKCL ({chosen.name})", arms))
             lengths = {arm.epochs for _, _, lengthening in series for arm in lengthening}
-            lengths.update(entry.epochs for entry in PUBLISHED.get(breakdown.context.dataset, ()))
+            lengths.update(entry.epochs for entry in published_entries(breakdown.context))
             span = max(lengths) - min(lengths) or max(lengths)
             for method, label, lengthening in series:
                 if lengthening:
@@ -153,7 +153,7 @@ def figure3(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> Plot | 
                     axes.errorbar(
                         places, means, errors, fmt="o-", color=colours[method], capsize=3, label=f"{label},\nmean ± SD"
                     )
-            _draw_published(axes, breakdown.context.dataset, colours)
+            _draw_published(axes, published_entries(breakdown.context), colours)
             if len(lengths) <= 8:
                 axes.set_xticks(sorted(lengths))
             axes.set(xlabel="Training epochs", ylabel="Best-epoch top-1 accuracy (%)")
@@ -168,8 +168,7 @@ def figure3(groups: Sequence[Group], breakdowns: Sequence[Breakdown]) -> Plot | 
     return plot("figure3", "Figure 3: Accuracy against training epochs", caption, (WIDTH, 3.2 * len(shown)), draw)
 
 
-def _draw_published(axes: Axes, dataset: str, colours: dict[str, str]) -> None:
-    entries = PUBLISHED.get(dataset, ())
+def _draw_published(axes: Axes, entries: Sequence[Published], colours: dict[str, str]) -> None:
     for method, note in dict.fromkeys((entry.method, entry.note) for entry in entries):
         points = [(entry.epochs, entry.top1) for entry in entries if (entry.method, entry.note) == (method, note)]
         label = f"{METHOD_NAMES[method]}, published" + (f" ({note})" if note else "")
@@ -190,13 +189,13 @@ def figure4(groups: Sequence[Group]) -> Plot | None:
             where = f"{plot_label(titles[group.context])}, {group.epochs} epochs"
             half = ", half A" if found.figure.is_held_out else ""
             effects.append(Effect(f"{label}\n{where}{half}", mean, bounds, _KINDS[kind]))
-            datasets[group.context.dataset] = published(group.context.dataset)
+            if table := published(group.context):
+                datasets[group.context.dataset] = table
     if not (measured := effects[:MOST_ROWS]):
         return None
     claims = [
         Effect(f"SKCL − BCL, published\n{dataset}", table["skcl"].top1 - table["bcl"].top1, None, RED, marker="D")
         for dataset, table in datasets.items()
-        if table
     ]
     shown = claims + measured
 

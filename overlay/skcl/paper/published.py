@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from skcl.comparison.results import RESNET32, Context
+from skcl.settings import Settings
 from skcl.tables import read_rows
 
 
@@ -35,14 +37,21 @@ PUBLISHED = {
 _CURVES = Path(__file__).with_name("published_curves.csv")
 
 
-def published(dataset: str) -> dict[str, Published]:
-    """SKCL's table for a data set, by method. Empty for any other data."""
-    return {entry.method: entry for entry in reversed(PUBLISHED.get(dataset, ()))}
+def published_entries(context: Context) -> tuple[Published, ...]:
+    """The figures that may stand beside these runs: none, unless they have ResNet-32 and one of the study's recipes."""
+    # A table of scores may leave out its backbone and its batch size.
+    is_alike = context.backbone in ("", RESNET32) and context.batch_size in (0, Settings().batch_size)
+    return PUBLISHED.get(context.dataset, ()) if is_alike and context.recipe in ("official", "own") else ()
 
 
-def published_curves(dataset: str, recipe: str, epochs: int) -> list[list[float]]:
+def published(context: Context) -> dict[str, Published]:
+    """SKCL's table, by method."""
+    return {entry.method: entry for entry in reversed(published_entries(context))}
+
+
+def published_curves(context: Context, epochs: int) -> list[list[float]]:
     """The best top-1 so far, by epoch, in each of ConCutMix's published logs of this schedule."""
-    if (dataset, recipe, epochs) != ("cifar100-lt", "official", 200):
+    if not published(context) or (context.dataset, context.recipe, epochs) != ("cifar100-lt", "official", 200):
         return []
     logs = ("best_so_far_log_a", "best_so_far_log_b")
     rows = [cells for _, cells in read_rows(_CURVES, logs)]

@@ -72,7 +72,7 @@ def supplement(groups: Sequence[Group]) -> Supplement:
     blocks = [*numbered.values(), graph_tables.overlap_table(groups), graph_tables.rewiring_table(groups)]
     blocks += [tables.per_seed_table(groups, official) for official in (False, True)]
     shown = [block for block in blocks if block]
-    logs = {group: published_curves(group.context.dataset, group.context.recipe, group.epochs) for group in groups}
+    logs = {group: published_curves(group.context, group.epochs) for group in groups}
     changed = [arm for group in groups if tables.is_papers_setting(group) for arm in group.arms]
     return Supplement(
         [Section("study", "The paper's tables and figures", notes * (0 < len(absent) < len(numbered)), shown)],

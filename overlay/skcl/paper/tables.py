@@ -66,7 +66,7 @@ def table1(groups: Sequence[Group]) -> Table | None:
     for group in own:
         for variant, method in METHOD_NAMES.items():
             if (arm := group.variant(variant)) and (ours := spread(arm, "last10")):
-                entry = published(group.context.dataset).get(variant)
+                entry = published(group.context).get(variant)
                 theirs = (entry.top1, entry.epochs, ours[0] - entry.top1) if entry else (None,) * 3
                 rows.append([titles[group.context], method, group.epochs, len(arm.values("last10")), ours, *theirs])
     columns: dict[str, Kind] = {
@@ -92,7 +92,7 @@ def table2(breakdowns: Sequence[Breakdown]) -> Table | None:
             rows.append(
                 [where, method, arm.epochs, len(arm.values("best")), spread(arm, "best"), spread(arm, "last10")]
             )
-        if entry := published(breakdown.context.dataset).get("skcl"):
+        if entry := published(breakdown.context).get("skcl"):
             rows.append([where, "SKCL, published", entry.epochs, None, (entry.top1, None), None])
     columns: dict[str, Kind] = {
         "Data": "text", "Method": "text", "Epochs": "count", "Seeds": "count", "Best epoch": "spread",

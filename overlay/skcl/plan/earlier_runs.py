@@ -10,6 +10,21 @@ from skcl.errors import UserError
 from skcl.plan.request import Request
 from skcl.runs.config import EDITION, RunConfig, load_config
 
+# The defaults that have changed since release 0.2.0, by recipe and variant. None is any. A run that changed one of
+# them does not store what it was, and yet is named after its difference from that.
+_DEFAULTS_THEN: dict[tuple[str | None, str | None], dict[str, Any]] = {
+    ("classic", None): {"subset_seed": 10},
+    ("large", None): {
+        "views": "photo",
+        "projection_dim": 128,
+        "prototype_norm": "layer",
+        "ce_weight": 2.0,
+        "contrastive_weight": 0.6,
+    },
+    ("own", "proco"): {"schedule": "cosine"},
+    (None, "crt"): {"retraining_epochs": 20},
+}
+
 
 def earlier_runs(request: Request, variant: str, epochs: int, group: str, spec: DataSpec) -> list[RunConfig]:
     """One run of each form of this variant on these data, if an earlier release began it. `spec` is resolved."""
@@ -25,8 +40,12 @@ def earlier_runs(request: Request, variant: str, epochs: int, group: str, spec: 
 
 
 def their_defaults(runs: list[RunConfig]) -> dict[str, Any]:
-    """The settings and options that these runs did not change."""
-    return {key: value for run in runs for key, value in run.values.items() if key not in run.changes}
+    """The settings and options that these runs had, or would have had without the user's changes."""
+    then: dict[str, Any] = {}
+    for (recipe, variant), defaults in _DEFAULTS_THEN.items():
+        if any(recipe in (None, run.recipe) and variant in (None, run.variant) for run in runs):
+            then |= defaults
+    return then | {key: value for run in runs for key, value in run.values.items() if key not in run.changes}
 
 
 def _same_data(stored: RunConfig, spec: DataSpec) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from skcl.data.dataset import Dataset
+from skcl.data.framing import Framing
 from skcl.data.loading import built_in_source, load_dataset, resolve
 from skcl.data.pictures import cores
 from skcl.data.spec import DataSpec, check_spec
@@ -31,6 +32,8 @@ from skcl.runs.migration.data import continued
 Load = Callable[[DataSpec], Dataset]
 
 _MOST_WORKERS = 8
+# How ImageNet's recipes frame a test image. A pretrained backbone brings a framing of its own.
+_CENTRE_OF_256 = Framing("shorter", 224 / 256, "bilinear")
 
 
 def prepare(
@@ -50,10 +53,10 @@ def prepare(
     earlier = earlier_runs(request, selection.variant.name, selection.epochs, group, resolve(spec))
     defaults = {"input_size": 0 if "input_size" in selection.asked else input_size} | their_defaults(earlier)
     backbone = continued_backbone(earlier[0], backbone) if earlier and backbone else backbone
-    spec = _framed_for(backbone, spec, is_resized=bool((defaults | selection.asked)["input_size"]))
+    values = dict(selection.settings) | defaults | selection.asked
+    spec = _framed_for(backbone, spec, bool(values["input_size"]), values["whole_images"])
     spec = replace(spec, rules=replace(spec.rules, allows_empty_classes=selection.method.kind.serves_empty_classes))
-    subset_seed = ({"subset_seed": selection.settings.subset_seed} | defaults | selection.asked)["subset_seed"]
-    spec = replace(spec, subset_seed=subset_seed)
+    spec = replace(spec, subset_seed=values["subset_seed"])
     dataset = load(continued(earlier[0].data, spec) if earlier else spec)
 
     edition = earlier[0].edition if earlier else EDITION
@@ -89,14 +92,15 @@ def default_workers() -> int:
     return min(_MOST_WORKERS, cores())
 
 
-def _framed_for(backbone: Backbone | None, spec: DataSpec, is_resized: bool) -> DataSpec:
+def _framed_for(backbone: Backbone | None, spec: DataSpec, is_resized: bool, whole_images: bool) -> DataSpec:
     """Images that are resized in front of the backbone are cropped there, so loading only makes them square."""
     if backbone and backbone.fault:
         raise UserError(f"Cannot use the backbone '{backbone.record.source}': {backbone.fault}. Choose another model.")
-    if not (framing := backbone.record.framing if backbone else None):
-        return spec
-    framing = replace(framing, crop_share=1.0, filter="bicubic") if is_resized else framing
-    return replace(spec, rules=replace(spec.rules, framing=framing))
+    if framing := backbone.record.framing if backbone else None:
+        framing = replace(framing, crop_share=1.0, filter="bicubic") if is_resized else framing
+    elif whole_images and not (spec.arrays or built_in_source(spec)):
+        framing = _CENTRE_OF_256
+    return replace(spec, rules=replace(spec.rules, framing=framing)) if framing else spec
 
 
 def _assemble(
@@ -119,6 +123,8 @@ def _assemble(
         code["extra_loss_source"] = load_extra_loss(settings.extra_loss).fingerprint
     if settings.subset_per_seed and not dataset.spec.is_cut:
         raise UserError("subset_per_seed=true has no cut to draw. Add --imbalance RATIO.")
+    if settings.whole_images and settings.backbone_weights == "frozen":
+        raise UserError("A frozen backbone's features are cached from centre squares. Add --set whole_images=false.")
     experiment = Experiment(
         engine=request.engine,
         recipe=selection.recipe,
@@ -167,4 +173,7 @@ def _baseline(request: Request, experiment: Experiment, input_size: int) -> Expe
     request = replace(request, variant=variant, recipe=experiment.recipe, changes=changes, name=name, trials=0)
     defaults = {"input_size": 0 if "input_size" in changes else input_size}
     dataset, backbone = experiment.dataset, experiment.backbone
+    if experiment.edition < EDITION:
+        group = group_name(request.engine, experiment.recipe, backbone.record if backbone else None)
+        defaults |= their_defaults(earlier_runs(request, variant, experiment.epochs, group, dataset.spec))
     return _assemble(request, select(request), dataset, backbone, defaults, (), experiment.edition)

@@ -1,6 +1,5 @@
 """What a run really spent, which a method can change through what it samples."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,4 +25,4 @@ def spent(history: Sequence[Metrics]) -> Spent | None:
 def allowed(config: RunConfig) -> Spent:
     """What the run's schedule gives it: one pass over the training images in each epoch."""
     images = sum(config.data.class_counts)
-    return Spent(config.epochs * math.ceil(images / config.settings.batch_size), config.epochs * images)
+    return Spent(config.epochs * config.settings.steps(images), config.epochs * config.settings.images_used(images))

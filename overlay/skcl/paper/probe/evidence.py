@@ -10,6 +10,7 @@ from skcl.comparison.caveats import data_notes, precision_notes
 from skcl.comparison.results import RUN_FOLDERS, Arm, context_titles
 from skcl.comparison.run_folders import read_run_folders, read_scores
 from skcl.errors import UserError
+from skcl.graph.neighbours import NEIGHBOURS
 from skcl.graph.storage import load_graph
 from skcl.names import name_key
 from skcl.runs.config import RunConfig
@@ -90,7 +91,7 @@ def read_probe(folders: Mapping[str, Sequence[RunFolder]]) -> tuple[ProbePredict
         predictions={name: rank[np.array([one.predictions for one in runs])] for name, runs in stored.items()},
         class_counts=np.array(config.data.class_counts)[order],
         similarity=graph.similarity[: len(names), : len(names)],
-        k=config.values["neighbours"],
+        k=config.values["neighbours"] or NEIGHBOURS,
     )
     shares = {
         name: fmean(folder.metrics()[-1]["graph_share"] for folder in folders[name])

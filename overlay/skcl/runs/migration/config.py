@@ -27,6 +27,17 @@ _SETTINGS_IT_LACKS = {
     "cosine_scale": 30.0,
     "shuffle_graph": False,
     "retraining": 0,
+    "drop_last": False,
+    "nesterov": False,
+    "smallest_crop": 0.2,
+    "whole_images": False,
+    "blur_probability": 0.5,
+    "projection_hidden": 512,
+}
+# The same for `focal` and `crt`. Each goes by an option that it always had, which a user's subclass has too.
+_OPTIONS_IT_LACKS: dict[str, dict[str, Any]] = {
+    "gamma": {"activation": "softmax"},
+    "retraining_epochs": {"retraining_schedule": "cosine", "retraining_weight_decay": None, "frozen_statistics": True},
 }
 
 
@@ -37,10 +48,14 @@ def upgraded_config(stored: dict[str, Any]) -> dict[str, Any]:
     papers = {key: settings.pop(key) for key in _PAPERS_OPTIONS if key in settings}
     # Only a user's code could tell whether it derives from one of the paper's methods, so it keeps their options.
     has_them = not stored["method"] or "method_source" in stored.get("code", {})
+    options = stored["options"] | (papers if has_them else {})
+    for known_by, lacking in _OPTIONS_IT_LACKS.items():
+        if known_by in options:
+            options = lacking | options
     return stored | {
         "method": stored["method"] or PAPER_METHOD,
         "settings": settings,
-        "options": stored["options"] | (papers if has_them else {}),
+        "options": options,
         "keeps": "last",
         "edition": 2,
     }
