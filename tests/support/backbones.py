@@ -87,3 +87,19 @@ def open_clip_folder(folder, preprocessing=None, **changes):
     stored = {"model_cfg": config, "preprocess_cfg": preprocessing or {}}
     (folder / "open_clip_config.json").write_text(json.dumps(stored))
     return folder
+
+
+def timm_clip_folder(folder, tag="openai", classes=512):
+    """A small copy of the config that timm publishes with OpenAI's CLIP, which names a network with GELU."""
+    import timm
+    from timm.models._hub import save_for_hf
+
+    arguments = {"img_size": 16, "patch_size": 4, "embed_dim": 12, "depth": 1, "num_heads": 2}
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        model = timm.create_model(f"vit_base_patch16_clip_224.{tag}", num_classes=classes, **arguments)
+        for parameter in model.parameters():
+            parameter.add_(0.3 * torch.randn_like(parameter))
+    model.pretrained_cfg |= {"input_size": (3, 16, 16)}
+    save_for_hf(model, folder, model_args=arguments, safe_serialization=True)
+    return folder

@@ -158,4 +158,6 @@ def _data_differences(a: Arm, b: Arm) -> list[str]:
     seeds = (a.config.data.subset_seed, b.config.data.subset_seed)
     if None not in seeds and seeds[0] != seeds[1]:
         return [f"training subset differs (subset seed {seeds[0]} and {seeds[1]})"]
+    if a.config.data.framing != b.config.data.framing:
+        return [f"data differs (the images of {mine.dataset} are resized and cropped otherwise)"]
     return [f"data differs (other images or another subset, both named {mine.dataset})"]

@@ -67,9 +67,9 @@ class Comparison:
             if sorted(map(column_key, mine.class_names)) != sorted(map(column_key, theirs.class_names)):
                 return "they have other classes"
             known = _test_fingerprints(self._runs)
-            # The same files at another size have other pixels, so there only their names can tell.
+            # The same files at another size or crop have other pixels, so there only their names can tell.
             if mine.test_images != theirs.test_images or (
-                len(known - {None}) > 1 and mine.image_size == theirs.image_size
+                len(known - {None}) > 1 and (mine.image_size, mine.framing) == (theirs.image_size, theirs.framing)
             ):
                 return "they have other test images"
         return str(found) if isinstance(found := self._test_scores, OtherImages) else ""

@@ -23,7 +23,7 @@ class TextOptions(Options):
         "names", description="Each class's name in the prompts, or its description in the graph"
     )
     prompts: str = Field(
-        "a photo of a {}.", description="`{}` stands for the name. Several, divided by `|`, are averaged"
+        "a photo of a {}.", description="`{}` stands for the name. Several, divided by vertical bars, are averaged"
     )
     shuffle_text: bool = Field(False, description="A control: the texts are permuted, anew for each seed")
 

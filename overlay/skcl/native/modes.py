@@ -17,7 +17,7 @@ from skcl.settings import Settings
 
 @dataclass(frozen=True)
 class Mode:
-    """Identical bits are promised for the same hardware, versions and mode. `notices` explain what is not as asked."""
+    """The precision of a run, and whether its step is compiled. `notices` explain what is not as asked."""
 
     bf16: bool
     compiled: bool

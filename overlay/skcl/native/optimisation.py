@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from skcl.errors import UserError
+from skcl.inference.weights import below
 from skcl.methods.mistakes import definition, wrong_result
 from skcl.methods.plain_values import Packed, pack, unpack
 from skcl.native.step import Objective
+from skcl.runs.checkpoint import weights_of
 from skcl.runs.migration.checkpoint import optimizer_by_name
 
 # What is set anew for each epoch or device.
@@ -55,13 +57,21 @@ class Optimisation:
 
     def restore(self, checkpoint: dict[str, Any]) -> None:
         places = {name: place for place, name in enumerate(self.parameters)}
-        slots = {places.get(name, name): slot for name, slot in optimizer_by_name(checkpoint, list(places)).items()}
+        by_name = optimizer_by_name(checkpoint, list(places), self._renamed(checkpoint))
+        slots = {places.get(name, name): slot for name, slot in by_name.items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": slots})
         if stored := checkpoint.get("optimizer_values"):
             device = self.method.class_counts.device
             values = unpack(json.loads(stored[0]), stored[1], list(map(_stored_part, self._holders())), {}, device)
             for holder, own in zip(self._holders(), values, strict=True):
                 holder.update(own)
+
+    def _renamed(self, checkpoint: dict[str, Any]) -> dict[str, str]:
+        """The backbone's tensors, if its library has renamed them since the checkpoint was written."""
+        if not (rename := getattr(self.objective.network.encoder, "renamed", None)):
+            return {}
+        names = rename(below(weights_of(checkpoint)[0], "encoder"))
+        return {f"network.encoder.{old}": f"network.encoder.{new}" for old, new in names.items()}
 
     def _holders(self) -> list[dict[str, Any]]:
         """Some optimisers keep counts and estimates in their groups, or in plain attributes."""

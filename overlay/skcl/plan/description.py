@@ -36,6 +36,11 @@ def introduction(experiment: Experiment, seeds: Sequence[int], device: torch.dev
     if experiment.backbone:
         record = experiment.backbone.record
         yield f"Backbone: {record.source} at {record.input_size} pixels, {_USE[experiment.settings.backbone_weights]}"
+        if device.type == "cuda" and experiment.settings.backbone_weights != "frozen" and record.family != "resnet32":
+            yield (
+                "On a GPU, torch sums the gradients of attention and of some resizing and pooling in no fixed order. "
+                "If this backbone has those, a run that is repeated or resumed will not give the same bits."
+            )
     if experiment.graph:
         yield f"Graph: {experiment.graph_source} ({experiment.graph.encoder})"
     if experiment.edition < EDITION:

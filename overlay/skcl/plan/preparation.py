@@ -54,7 +54,7 @@ def prepare(
     defaults = {"input_size": 0 if "input_size" in selection.asked else input_size} | their_defaults(earlier)
     backbone = continued_backbone(earlier[0], backbone) if earlier and backbone else backbone
     values = dict(selection.settings) | defaults | selection.asked
-    spec = _framed_for(backbone, spec, bool(values["input_size"]), values["whole_images"])
+    spec = _framed_for(backbone, spec, bool(values["input_size"]), bool(values["whole_images"]))
     spec = replace(spec, rules=replace(spec.rules, allows_empty_classes=selection.method.kind.serves_empty_classes))
     spec = replace(spec, subset_seed=values["subset_seed"])
     dataset = load(continued(earlier[0].data, spec) if earlier else spec)

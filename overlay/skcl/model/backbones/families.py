@@ -30,17 +30,18 @@ FAMILIES = {
 class FoundText:
     """`encode` maps P texts to [P, D], and `projection` [F, D] maps the backbone's features into the same space.
 
-    The model multiplies their cosines by `scale`. `weights` are all that `encode` reads.
+    The model multiplies their cosines by `scale`. `weights` and `behaviour` decide what `encode` gives.
     """
 
     encode: Callable[[Sequence[str]], Tensor]
     projection: Tensor
     scale: float
     weights: Sequence[Tensor]
+    behaviour: Any
 
     def record(self) -> TextRecord:
-        tensors = [*self.weights, self.projection, torch.tensor(round(self.scale, 2))]
-        return TextRecord(self.projection.shape[1], _of_tensors(tensors))
+        weights = _of_tensors([*self.weights, self.projection])
+        return TextRecord(self.projection.shape[1], _of_json([weights, self.behaviour]))
 
 
 @dataclass(frozen=True)

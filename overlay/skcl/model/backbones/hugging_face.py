@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -22,6 +22,19 @@ _WITH_TEXT = ("clip", "siglip")
 _BEHAVIOUR = ("model_type", "hidden_act", "num_attention_heads", "layer_norm_eps")
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    verbosity, shows_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if shows_bars:
+            logging.enable_progress_bar()
+
+
 class Encoder(nn.Module):
     """The model's pooled output, or else its class token."""
 
@@ -37,22 +50,42 @@ class Encoder(nn.Module):
         outputs = self.model(pixel_values=images, **self.arguments)
         return outputs.pooler_output.flatten(1) if self.pooled else outputs.last_hidden_state[:, 0]
 
+    def renamed(self, stored: Mapping[str, Tensor]) -> dict[str, str]:
+        """Today's name of each tensor that an earlier transformers stored, in their order. Empty if none changed."""
+        if stored.keys() <= self.state_dict().keys():
+            return {}
+        names = list(stored)
+        numbered = {name: torch.full(stored[name].shape, float(number)) for number, name in enumerate(names)}
+        numbers = {int(value.flatten()[0]): name for name, value in self._converted(numbered).items()}
+        return {names[number]: numbers[number] for number in sorted(numbers)}
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any, **options: Any) -> None:
+        stored = {key.removeprefix(prefix): value for key, value in state_dict.items() if key.startswith(prefix)}
+        if converted := self._converted(stored):
+            for name in stored.keys() - self.state_dict().keys():
+                del state_dict[prefix + name]
+            state_dict.update({prefix + name: value for name, value in converted.items()})
+        super()._load_from_state_dict(state_dict, prefix, *arguments, **options)
+
+    @_quietly()
+    def _converted(self, stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """transformers 5 renamed many tensors, and converts the old names when it loads. Empty if there are none."""
+        own = self.state_dict().keys()
+        if stored.keys() <= own or not hasattr(self.model, "from_pretrained"):
+            return {}
+        weights = {name.removeprefix("model."): value for name, value in stored.items()}
+        with torch.random.fork_rng(devices=[]):
+            model, loading = type(self.model).from_pretrained(
+                None, config=self.model.config, state_dict=weights, dtype=torch.float32, output_loading_info=True
+            )
+        if any(f"model.{name}" not in own for name in loading["unexpected_keys"]):
+            return {}
+        loaded = {name: value for name, value in model.state_dict().items() if name not in loading["missing_keys"]}
+        return {f"model.{name}": value for name, value in loaded.items() if f"model.{name}" in own}
+
 
 def recognises(source: str) -> bool:
     return "/" in source
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    verbosity, shows_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if shows_bars:
-            logging.enable_progress_bar()
 
 
 @_quietly()
@@ -138,5 +171,6 @@ def _text_tower(source: str, model: Any) -> FoundText:
         projection = model.visual_projection.weight.detach().T
     else:
         projection = torch.eye(model.config.vision_config.hidden_size)
-    weights = [value for name, value in model.named_parameters() if name.startswith("text_")]
-    return FoundText(encode, projection, model.logit_scale.exp().item(), weights)
+    weights = [value for name, value in model.named_parameters() if name.startswith(("text_", "logit_scale"))]
+    computation = [getattr(config, key) for key in _BEHAVIOUR]
+    return FoundText(encode, projection, model.logit_scale.exp().item(), weights, computation)

@@ -63,7 +63,7 @@ def find(source: str, pretrained: bool, input_size: int | None) -> Found:
         return model.encode_text(tokenizer()(list(texts)))
 
     weights = [value for key, value in model.state_dict().items() if not key.startswith("visual.")]
-    text = FoundText(encode, projection, model.logit_scale.exp().item(), weights)
+    text = FoundText(encode, projection, model.logit_scale.exp().item(), weights, [quick_gelu, config.get("text_cfg")])
     fill = data.get("fill_color", 0)
     resample = "bilinear" if data["interpolation"] == "bilinear" else "bicubic"
     framing = Framing(_FITS[data["resize_mode"]], 1.0, resample, fill=(fill, fill, fill))
@@ -74,6 +74,9 @@ def build(architecture: dict[str, Any]) -> nn.Module:
     # An export's config must not make open_clip download weights.
     tower = architecture["vision_cfg"] | {"timm_model_pretrained": False}
     encoder = _library().CLIP(architecture["embed_dim"], tower, _NO_TEXT, architecture["quick_gelu"]).visual
+    if hasattr(encoder, "set_input_size"):
+        # A tower from timm is built at its own size, whatever the config says.
+        encoder.set_input_size(tower["image_size"])
     _take_projection(encoder, architecture["embed_dim"])
     return encoder
 

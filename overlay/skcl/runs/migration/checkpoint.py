@@ -19,10 +19,20 @@ def _without_the_network(method: Mapping[str, Any], network: Mapping[str, Any]) 
     return {key: tensor for key, tensor in method.items() if tensor.data_ptr() not in places}
 
 
-def optimizer_by_name(checkpoint: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    """The native engine's optimiser was stored by position. `names` are its parameters, group after group."""
+def optimizer_by_name(
+    checkpoint: Mapping[str, Any], names: Sequence[str], renamed: Mapping[str, str]
+) -> dict[str, Any]:
+    """The native engine's optimiser was stored by position. `names` are its parameters, group after group.
+
+    `renamed` has today's name of each of the backbone's stored tensors, in their order, if its library changed them.
+    """
     stored = checkpoint["optimizer"]
-    return stored if checkpoint["format"] >= 3 else {names[place]: slot for place, slot in stored["state"].items()}
+    if checkpoint["format"] >= 3:
+        return {renamed.get(name, name): slot for name, slot in stored.items()}
+    moved = set(renamed.values()) & set(names)
+    as_stored = (name for name in renamed.values() if name in moved)
+    names = [next(as_stored) if name in moved else name for name in names]
+    return {names[place]: slot for place, slot in stored["state"].items()}
 
 
 def foreign_history(state: Mapping[str, Any], metrics: Sequence[Mapping[str, Any]]) -> list[str]:
