@@ -29,6 +29,7 @@ def read_picture(path, size, pixel_max=None):
         (Image.new("RGBA", (9, 40), (0, 0, 0, 0)), "png", [255] * 3),
         (Image.new("CMYK", (64, 48), (255, 0, 0, 0)), "tif", [0, 255, 255]),
         (Image.new("RGB", (64, 48), (0, 0, 255)), "gif", [0, 0, 255]),
+        (Image.new("L", (64, 48), 0), "avif", [0, 0, 0]),
     ],
 )
 def test_pictures_of_any_mode_and_size(picture, suffix, colour, tmp_path):
