@@ -12,6 +12,7 @@ from tyro.conf import FlagCreatePairsOff, arg
 from skcl.cli.console import console, duration, print_table, say
 from skcl.cli.data_options import DataOptions
 from skcl.data.dataset import Dataset
+from skcl.data.record import DataRecord
 from skcl.output.folder import write_outputs
 from skcl.output.plot import plot_files
 from skcl.output.text import counted, printable
@@ -68,11 +69,15 @@ def run(
     _print_classes(classes, rows)
     copies = [] if dataset.overlaps else ["No image is in two splits."]
     say()
-    for note in (*dataset.notes, *copies, *(f"Warning: {warning}" for warning in dataset.warnings)):
+    for note in (*_notes(dataset), *copies, *(f"Warning: {warning}" for warning in dataset.warnings)):
         say(printable(note))
     _print_cost(cost)
     if out:
         say(f"\nWrote the plot to {out}.")
+
+
+def _notes(dataset: Dataset) -> list[str]:
+    return list(filter(None, (DataRecord.of(dataset).benchmark_note, *dataset.notes)))
 
 
 def _as_json(dataset: Dataset, classes: list[ClassCount], cost: "Forecast") -> dict[str, Any]:
@@ -89,7 +94,7 @@ def _as_json(dataset: Dataset, classes: list[ClassCount], cost: "Forecast") -> d
         "cut_images": len(dataset.uncut) - len(dataset.train),
         "passed_over": [asdict(group) for group in dataset.passed_over],
         "copies": [asdict(group) for group in dataset.copies],
-        "notes": dataset.notes,
+        "notes": _notes(dataset),
         "warnings": dataset.warnings,
         "cost": asdict(cost),
     }
