@@ -1,6 +1,7 @@
 """Over generated folder trees, no image is lost without a word."""
 
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from hypothesis import given, settings
@@ -23,16 +24,19 @@ SPLITS = st.sampled_from(
 CLASSES = st.lists(st.sampled_from(["cat", "Cat", "A", "A-", "é", "runs", "a b"]), min_size=2, max_size=4, unique=True)
 PART = st.sampled_from(["cat", "A", "images", "more", "test", "train", "val", ".hidden", "__MACOSX", "runs"])
 FILE = st.sampled_from(["0.png", "1.JPG", "._0.png", "notes.txt"])
+LEVELS = st.sampled_from([{}, {"classes": "leaf"}, {"classes": "inner"}, {"subfolder": "photos"}])
 EXTRA = st.tuples(st.integers(0, 20), st.lists(PART, max_size=2), FILE)
 
 
 def test_images_used_and_images_noted_are_the_images_present():
     read = []
 
-    @settings(max_examples=80, derandomize=True, deadline=None, database=None)
-    @given(SPLITS, CLASSES, st.lists(EXTRA, max_size=6), st.sampled_from(["top", "leaf"]), st.booleans(), st.booleans())
+    @settings(max_examples=120, derandomize=True, deadline=None, database=None)
+    @given(SPLITS, CLASSES, st.lists(EXTRA, max_size=6), LEVELS, st.booleans(), st.booleans())
     def check(splits, classes, extras, level, linked, with_list):
-        folders = [f"{split}{name}/" for split in splits for name in classes]
+        sites = ("north/", "south/") if level == {"classes": "inner"} else ("",)
+        kinds = ("photos/", "masks/") if "subfolder" in level else ("",)
+        folders = [f"{a}{b}{name}/{c}" for a, b, name, c in product(splits, sites, classes, kinds)]
         places = ["", *splits, *folders]
         files = {f"{folder}{n}.png" for folder in folders for n in range(2)}
         files |= {places[index % len(places)] + "/".join([*parts, file]) for index, parts, file in extras}
@@ -46,9 +50,11 @@ def test_images_used_and_images_noted_are_the_images_present():
                 (root / folders[0] / "link").symlink_to(outside)
                 (root / folders[-1] / "loop").symlink_to(root)
                 present.add(folders[0] + "link/0.png")
-            (root / "list.txt").write_text("".join(f"{splits[0]}{name}/0.png\t{name}\n" for name in classes))
+            (root / "list.txt").write_text(
+                "".join(f"{splits[0]}{sites[0]}{name}/{kinds[0]}0.png\t{name}\n" for name in classes)
+            )
             try:
-                layout = find_layout(DataSpec(str(root), classes=level, train_list="list.txt" if with_list else None))
+                layout = find_layout(DataSpec(str(root), train_list="list.txt" if with_list else None, **level))
             except UserError:
                 read.append(False)
                 return

@@ -85,6 +85,8 @@ def test_a_table_is_read_by_its_headings(root, header, form, name):
         ("", "{path},{width},480,{name}", "no header", "label=4"),
         ("", "{path} {width} 480 {name}", "no header", "label=4"),
         ("", "{path} {name} {width}", "several values", "label=2"),
+        ("", "{index},{name}", "no header", "path=1"),
+        ("", "{index} {name}", "suffix", "path=1"),
         ("", "TRAIN,{path},{name}", "no header", "path=2"),
     ],
 )

@@ -27,9 +27,7 @@ HEADINGS = {
     "superclass": ("superclass", "coarse label", "coarse class", "coarse class name", "supercategory"),
     "split": ("split", "subset", "set", "data set", "partition"),
 }
-COLUMNS = (*HEADINGS, "group")
-# What `--column` takes in place of a heading, to have no such column.
-NO_COLUMN = "none"
+COLUMNS, _NEEDED = (*HEADINGS, "group"), ("path", "label")
 _NUMBERED = r"(?:id|uid|no|nr|num|number|code|name)"
 _INDIVIDUAL = re.compile(
     rf"(patient|participant|lesion|individual|specimen){_NUMBERED}?"
@@ -76,9 +74,9 @@ class Columns:
 
 
 def column_choices(given: Any) -> tuple[str, ...]:
-    """Sorted `OURS=THEIRS` texts, from one such text, from lists of them, or from a mapping."""
+    """Sorted `OURS=THEIRS` texts, from one such text, from lists of them, or from a mapping. No THEIRS is no column."""
     if isinstance(given, Mapping):
-        given = [f"{ours}={NO_COLUMN if theirs is None else theirs}" for ours, theirs in given.items()]
+        given = [f"{ours}={'' if theirs is None else theirs}" for ours, theirs in given.items()]
     if isinstance(given, list | tuple):
         choices = sorted({choice for part in given for choice in column_choices(part)})
         if twice := [ours for ours, count in Counter(text.split("=")[0] for text in choices).items() if count > 1]:
@@ -86,8 +84,8 @@ def column_choices(given: Any) -> tuple[str, ...]:
         return tuple(choices)
     if given is None:
         return ()
-    ours, _, theirs = (part.strip() for part in str(given).partition("="))
-    if ours.lower() not in COLUMNS or not theirs:
+    ours, equals, theirs = (part.strip() for part in str(given).partition("="))
+    if ours.lower() not in COLUMNS or not equals or (not theirs and ours.lower() in _NEEDED):
         raise UserError(
             f"--column takes OURS=THEIRS, such as label=diagnosis; got '{given}'. OURS is one of: {listing(COLUMNS)}."
         )
@@ -165,7 +163,7 @@ def roles_of(table: LabelTable, heading: str) -> list[str | None]:
     if (row := next((row for row, cell in enumerate(cells) if not roles[cell]), None)) is not None:
         raise UserError(
             f"{table.place(row)}: the column '{heading}' holds '{cells[row]}', and not train, val or test. "
-            f"Change the cell, or pass {_option('split', NO_COLUMN)} if that column does not give the split."
+            f"Change the cell, or pass --column split= if that column does not give the split."
         )
     return [roles[cell] for cell in cells]
 
@@ -201,6 +199,8 @@ def _is_called(ours: str, heading: str) -> bool:
 
 def _find(table: LabelTable, ours: str, theirs: str, is_first: bool) -> list[str] | None:
     """The columns that `--column` names. None if it leaves this table to its own headings."""
+    if not theirs:
+        return []
     for names in ([theirs], theirs.split(",") if ours in ("label", "group") else [theirs]):
         found = [
             [name] if name in table.cells else [own for own in table.cells if heading_key(own) == heading_key(name)]
@@ -208,10 +208,7 @@ def _find(table: LabelTable, ours: str, theirs: str, is_first: bool) -> list[str
         ]
         if all(len(headings) == 1 for headings in found):
             return [headings[0] for headings in found]
-    is_needed = ours in ("path", "label")
-    if theirs.lower() == NO_COLUMN and not is_needed:
-        return []
-    if is_first or (is_needed and table.has_header != theirs.isdecimal()):
+    if is_first or (ours in _NEEDED and table.has_header != theirs.isdecimal()):
         raise UserError(f"{table.origin} has no column '{theirs}', which --column names. {_columns(table)}")
     return None
 
@@ -291,7 +288,8 @@ def _no_path(table: LabelTable) -> UserError:
     example = _option("path", next(iter(table.images), "HEADING"))
     if table.has_header:
         return UserError(
-            f"{table.origin} has no column called path. {_columns(table)} Say which names the images, as in {example}."
+            f"{table.origin} has no column called path. {_columns(table)} Say which names the images, as in {example}. "
+            "If it has no header, pass --column path=1."
         )
     return UserError(
         f"The lines of {table.origin} do not start with the image. {_columns(table)} "

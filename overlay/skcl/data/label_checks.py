@@ -78,7 +78,7 @@ def _homes(split: Labelled) -> dict[str, str]:
     homes, sizes = {}, Counter[str]()
     for label, paths in split.files.items():
         counts = Counter(posixpath.basename(posixpath.dirname(path)) for path in paths)
-        sizes += counts
+        sizes.update(counts)
         if 2 * max(counts.values(), default=0) > len(paths):
             homes[label] = counts.most_common(1)[0]
     found = {label: home for label, (home, count) in homes.items() if 2 * count > sizes[home]}

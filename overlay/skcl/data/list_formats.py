@@ -41,6 +41,10 @@ def _from_text(path: Path, asked: Mapping[str, str]) -> LabelTable:
     start = next((number for number, line in top if not _is_comment(line) and PATH_AND_REST.fullmatch(line)), 0)
     readings = [reading for reading in first_rows(path) if sum(map(bool, reading[2])) > 1]
     widths = {separator: len(cells) for number, separator, cells in readings if number == start}
+    if not start and asked.get("path", "").isdecimal():
+        # Names without a suffix, and no header: only the option tells that the first line is an image.
+        words = [(number, line.split(maxsplit=1)) for number, line in enumerate(lines, start=1) if line]
+        return _table(path, None, list(read_cells(path, readings[0][1], 0)) if readings else words)
 
     def rank(reading: tuple[int, str, list[str]]) -> tuple[int, int]:
         return sum(is_known(cell, asked) for cell in reading[2] if cell), sum(map(bool, reading[2]))
@@ -114,7 +118,7 @@ def _with_names_joined(path: Path, rows: Rows) -> Rows:
 
 def _table(path: Path, headings: Sequence[str] | None, rows: Rows, unit: str = "line") -> LabelTable:
     if not rows:
-        raise UserError(f"{path} lists no image. {FORMS}")
+        raise UserError(f"{path} lists no image. {FORMS} If names lack their suffix, pass --column path=1.")
     names = headings or [str(number + 1) for number in range(max(len(cells) for _, cells in rows))]
     columns: dict[str, list[str]] = {}
     for index, name in enumerate(names):

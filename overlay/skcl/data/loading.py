@@ -164,7 +164,7 @@ def _too_few(images: Split) -> str:
     return (
         f"The {len(images):,} training images are {groups:,} groups or sets of copies, and none may be divided. "
         "Add images of other groups, or give the splits yourself. If a table's column was wrongly taken for groups, "
-        "pass --column group=none."
+        "pass `--column group=` to use none."
     )
 
 

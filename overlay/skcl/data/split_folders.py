@@ -78,14 +78,15 @@ def refuse_doubtful_classes(tree: Tree, split: Folder, spec: DataSpec) -> None:
         return
     as_classes = f"pass --layout {'splits' if split.path else 'classes'}"
     inner = [folder for top in split.folders for folder in top.folders if folder.has_images]
-    shared = [name for name, count in Counter(folder.name for folder in inner).items() if count > 1]
+    shared = {name: count for name, count in Counter(folder.name for folder in inner).items() if count > 1}
     tops = listing((top.name for top in split.folders), 4)
     inside = sum(len(folder.all_images()) for folder in inner if folder.name in shared) if len(shared) > 1 else 0
     if inside and 2 * inside > len(split.all_images()):
+        example = shlex.quote(next(iter(shared)))
         raise UserError(
             f"In {tree.root / split.path}, the folders {tops} hold folders of the same names: {listing(shared, 4)}. "
             "Either could be the classes. If the inner ones are, and the outer ones are folds or sites, pass "
-            f"--classes inner. If the outer ones are, pass --subfolder {shlex.quote(shared[0])} to read just one "
+            f"--classes inner. If the outer ones are, pass --subfolder {example} to read just one "
             f"folder of each, or {as_classes} to read them all. If each pair is a class, pass --classes leaf."
         )
     names = {name_key(top.name) for top in split.folders}
