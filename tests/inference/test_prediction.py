@@ -59,3 +59,15 @@ def test_predictions_on_the_test_images_are_the_logged_ones(command, data, tmp_p
     for images, message in [(data / "val/notes.txt", "Cannot read these images"), (data / "absent", "No such image")]:
         refused = skcl("predict", run.path, data / "val", images)
         assert (refused.status, refused.out) == (2, "") and message in refused.err
+
+
+def test_twelve_bit_images_are_refused_until_their_range_is_given(data, tmp_path, skcl, shallow):
+    options = ["--epochs", 1, "--image-size", 8, "--seeds", 0, "--batch-size", 6]
+    skcl("train", "ce", "--data", data, "--out", tmp_path / "runs", *options)
+    values = np.random.default_rng(0).integers(4096, size=(8, 8), dtype=np.uint16)
+    Image.fromarray(values).save(deep := tmp_path / "deep.png")
+    Image.fromarray((values // 16).astype(np.uint8)).save(plain := tmp_path / "plain.png")
+    refused = skcl("predict", tmp_path / "runs", deep)
+    assert (refused.status, refused.out) == (2, "") and "--pixel-max 4095" in refused.err
+    _, first, second = csv.reader(skcl("predict", tmp_path / "runs", deep, plain, "--pixel-max", 4095).out.splitlines())
+    assert first[1:] == second[1:]

@@ -3,11 +3,13 @@
 import csv
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import arg
 
+from skcl.data.spec import DataSpec, check_spec
 from skcl.data.tree import SUFFIXES, describe_strays, image_files
 from skcl.errors import UserError, listing
 from skcl.output.text import for_spreadsheet
@@ -20,6 +22,7 @@ def run(
     /,
     top: Annotated[int, arg(metavar="K")] = 1,
     method: Annotated[str | None, arg(metavar="FILE.py:CLASS")] = None,
+    pixel_max: Annotated[int | None, arg(metavar="VALUE")] = None,
     device: Annotated[str | None, arg(metavar="cpu|cuda|cuda:N")] = None,
 ) -> None:
     """Classify images with the weights whose score a run reports. Prints CSV: path, prediction, confidence.
@@ -29,11 +32,13 @@ def run(
         images: Image files, and folders to search at any depth.
         top: How many classes to give for each image. The second is in prediction_2 and confidence_2, and so on.
         method: Your own method's file, if it gives the run's scores.
+        pixel_max: The value that is white in 16-bit images, if it is not the training images'.
         device: The first GPU, if there is one.
     """
     folder = find_one_run(run)
     if top < 1:
         raise UserError(f"--top must be 1 or more; got {top}.")
+    check_spec(DataSpec(pixel_max=pixel_max))
     if missing := [path for path in images if not path.exists()]:
         raise UserError(f"No such image or folder: {listing(missing)}.")
     strays: Counter[str] = Counter()
@@ -48,6 +53,7 @@ def run(
     from skcl.plan.devices import choose_device
 
     model = load_model(folder, method)
+    model.decoding = replace(model.decoding, pixel_max=pixel_max or model.decoding.pixel_max)
     if model.unfinished:
         print(model.unfinished, file=sys.stderr)
     # All of them first, so that a broken image never leaves a table that looks complete.
