@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skcl.api.check_method import check_method as check_method
     from skcl.api.compare import compare as compare
     from skcl.api.evaluate import evaluate as evaluate
     from skcl.api.load import load as load
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from skcl.methods.bcl import BCL as BCL
     from skcl.methods.concutmix import ConCutMix as ConCutMix
     from skcl.methods.skcl import SKCL as SKCL
+    from skcl.model.network import Network as Network
     from skcl.model.network import Outputs as Outputs
     from skcl.options import Options as Options
     from skcl.scoring.scores import Scores as Scores
@@ -42,6 +44,7 @@ _HOMES = {
     "ConCutMix": "methods.concutmix",
     "Data": "data.arrays",
     "Method": "methods.base",
+    "Network": "model.network",
     "Options": "options",
     "Outputs": "model.network",
     "Run": "api.runs",
@@ -50,6 +53,7 @@ _HOMES = {
     "Task": "methods.base",
     "UserError": "errors",
     "balanced_contrastive_loss": "losses.balanced_contrastive",
+    "check_method": "api.check_method",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
     "graph_prototype_loss": "losses.graph_prototype",

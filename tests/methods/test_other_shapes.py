@@ -11,20 +11,9 @@ from torch.nn.functional import cross_entropy
 from skcl.comparison.budget import method_cost
 from skcl.engines import train
 from skcl.errors import UserError
-from skcl.native.batches import epoch_batches
-from skcl.native.modes import Mode
-from skcl.native.process_group import ProcessGroup
-from skcl.native.training import Training
-from skcl.plan.listener import Listener
-from tests.support.training import CPU
+from tests.support.training import CPU, started
 
 pytestmark = pytest.mark.usefixtures("shallow")
-
-
-def started(experiment, epoch=0, rate=0.1):
-    run = Training(experiment, 0, CPU, Mode(bf16=False, compiled=False), ProcessGroup(), Listener())
-    run.learner.begin_epoch(epoch, rate)
-    return run, next(epoch_batches(run.method, run.inputs["train"], epoch, CPU, run.group))
 
 
 def test_sam_follows_the_gradient_of_the_point_uphill(small):

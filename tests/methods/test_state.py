@@ -109,8 +109,8 @@ def test_state_resumes_and_exports(small, small_data, tmp_path, case):
 def test_a_long_epoch_goes_on_from_its_latest_step_to_the_same_bits(small, monkeypatch, variant):
     variant = mine(KEPT[variant]) if variant in KEPT else variant
     monkeypatch.setitem(CHUNK_PIXELS, "cpu", 8 * 8 * 8)
-    unbroken = train(small(variant, epochs=2), 0, CPU)
-    killed = replace(small(variant, epochs=2, out="killed"), checkpoint_seconds=0)
+    unbroken = train(small(variant, epochs=2, drop_last=False), 0, CPU)
+    killed = replace(small(variant, epochs=2, drop_last=False, out="killed"), checkpoint_seconds=0)
     with pytest.raises(Killed):
         train(killed, 0, CPU, listener=Killing())
     assert_same_bits(train(killed, 0, CPU, listener=(listener := Killing(kills=False))), unbroken)
@@ -170,6 +170,21 @@ def test_what_cannot_be_stored_is_refused_in_the_first_epoch(small, body, messag
     with pytest.raises(UserError, match=message) as caught:
         train(experiment := small(mine(body)), 0, CPU, stop_after=1)
     assert re.search(rf"{marked_line()}\b", str(caught.value)) and not experiment.folder(0).metrics()
+
+
+def test_a_run_of_an_earlier_release_gets_its_hooks_back_when_its_method_is_named(small, tmp_path):
+    reference = mine("""
+        def parameter_groups(self, network):
+            self.adapter = torch.nn.Conv2d(16, 16, 1)
+            network.encoder.stem.register_forward_hook(lambda _, inputs, maps: maps + self.adapter(maps))
+            return super().parameter_groups(network)
+        """)
+    run = train(experiment := replace(small(reference, epochs=2), edition=2), 0, CPU)
+    images = torch.from_numpy(experiment.dataset.test.images).permute(0, 3, 1, 2)
+    np.testing.assert_allclose(package.load(run.path, reference)(images).detach(), run.scores().logits, atol=1e-4)
+    for named, message in ((reference, "would lack"), (None, "other scores")):
+        with pytest.raises(UserError, match=message):
+            export_run(run, tmp_path / "model", named)
 
 
 def test_a_checkpoint_leaves_out_the_pretrained_weights_that_stay(small, tiny_backbone, tmp_path):

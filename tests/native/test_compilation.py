@@ -24,7 +24,7 @@ from tests.support.training import CPU, assert_same_bits
 pytestmark = pytest.mark.usefixtures("shallow")
 META = torch.device("meta")
 EVERYTHING = {"adaptive": True, "adaptive_start": 1, "smoothing": 0.1, "correction_share": 0}
-WITH_STEPS = [row for row in VARIANTS if not built_in(row.method).kind.stepless]
+WITH_STEPS = [row for row in VARIANTS if not built_in(row.method).kind.stepless and row.recipe != "finetune"]
 # One variant of each method, and of each set of SKCL's branches.
 ONE_OF_EACH = [row for row in WITH_STEPS if row.method != PAPER_METHOD or row.name in ("bcl", "cutmixcombo")]
 

@@ -2,9 +2,21 @@
 
 import torch
 
+from skcl.native.batches import epoch_batches
+from skcl.native.modes import Mode
+from skcl.native.process_group import ProcessGroup
+from skcl.native.training import Training
+from skcl.plan.listener import Listener
 from tests.support.processes import without_times
 
 CPU = torch.device("cpu")
+
+
+def started(experiment, epoch=0, rate=0.1):
+    """A run at the start of an epoch, and its first batch."""
+    run = Training(experiment, 0, CPU, Mode(bf16=False, compiled=False), ProcessGroup(), Listener())
+    run.learner.begin_epoch(epoch, rate)
+    return run, next(epoch_batches(run.method, run.inputs["train"], epoch, CPU, run.group))
 
 
 def stored(folder):

@@ -45,6 +45,11 @@ def export_run(
     model = model_of(run, stored, weights, method)
     config = without_paths(model.config)
     _check_target(target, config, model)
+    if model.scorer.method is not None and not config.own_scores:
+        raise UserError(
+            f"{config.variant} attaches hooks outside `build_network`, which an export would lack. "
+            "Use the run itself with --method, or move the hooks there and train again."
+        )
     parts = {
         "network": model.network.state_dict() | attributes_of(weights.network),
         "method": weights.method if config.own_scores else {},

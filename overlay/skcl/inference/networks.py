@@ -24,6 +24,7 @@ from skcl.model.network import Network
 from skcl.options import Options
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
+from skcl.runs.migration.hooks import attach_hooks
 from skcl.streams import Stream, derived_seed, stream
 
 _TRAINING_ONLY = ("projection_head.", "prototype_head.")
@@ -83,6 +84,9 @@ def trained_network(
     if method is None:
         network.projection_head = network.prototype_head = None
         state = {key: value for key, value in state.items() if not key.startswith(_TRAINING_ONLY)}
+    elif not config.own_scores:
+        with running_user_code(sources):
+            attach_hooks(method, network)
     else:
         build_network(method, network, sources)
     with fitting(folder, config):

@@ -17,6 +17,7 @@ from skcl.methods.state import left_out, load_states
 from skcl.model.network import Network, Outputs
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
+from skcl.runs.migration.hooks import attaches_hooks_late
 
 
 class Scorer(nn.Module):
@@ -48,12 +49,12 @@ def stored_scorer(
 
     No code that a folder names is run. So a user's own method must be `named` again, if it is needed for the scores.
     """
-    graph = load_graph(folder.graph_file) if config.graph and config.own_scores else None
-    own, posthoc = config.code.get("method_source", ""), config.posthoc
+    own, posthoc, is_needed = config.code.get("method_source", ""), config.posthoc, config.own_scores
     if named is not None and not (posthoc and posthoc.fingerprint):
         if not own:
             raise UserError(f"{folder.path} was trained by {config.variant}, which is built in. Leave out --method.")
-        users_method(named, own)
+        is_needed |= attaches_hooks_late(users_method(named, own).kind, config.edition) and bool(weights.method)
+    graph = load_graph(folder.graph_file) if config.graph and is_needed else None
     sources: list[Path] = []
 
     def made(reference: str, fingerprint: str, options: dict[str, object]) -> Method:
@@ -61,7 +62,7 @@ def stored_scorer(
         sources.extend(code.sources)
         return new_method(code, new_task(config, graph, code.kind.Options.among(options)))
 
-    method = made(config.method, own, config.options) if config.own_scores else None
+    method = made(config.method, own, config.options) if is_needed else None
     afterwards = made(posthoc.method, posthoc.fingerprint, posthoc.options) if posthoc else None
     backbone = recorded_backbone(config) if left_out(weights.network) else None
     states = weights.network, weights.method

@@ -24,7 +24,7 @@ def definition(function: Callable[..., Any]) -> str:
 
 
 def mention(kind: type, names: Collection[str]) -> str:
-    """A line of the user's class that sets one of `names`, or else uses it. What runs as it is built comes last."""
+    """A line of the user's class that sets or uses one of `names`, if any. What runs as it is built comes last."""
 
     def lines(code: CodeType, outer: str) -> Iterator[tuple[bool, bool, str]]:
         for step in dis.get_instructions(code):
@@ -37,7 +37,7 @@ def mention(kind: type, names: Collection[str]) -> str:
     members = [member for base in kind.__mro__ if is_users_code(base) for member in vars(base).values()]
     functions = [unwrap(member) for member in members if isinstance(member, FunctionType)]
     found = [line for function in functions for line in lines(function.__code__, function.__name__)]
-    return min(found, key=lambda line: line[:2])[2] if found else f"class {kind.__name__}"
+    return min(found, key=lambda line: line[:2])[2] if found else ""
 
 
 def wrong_result(function: Callable[..., Any], wanted: str, found: object) -> UserError:

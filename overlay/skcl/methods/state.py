@@ -126,7 +126,7 @@ def where_set(method: Method, path: str) -> str:
     """The user's line that gave the attribute at `path` what it has now."""
     name = path.rpartition(".")[2]
     attaching = [f"register{kind[:-1]}" for kind in _KINDS_OF_HOOK] + ["register_full_backward_hook"]
-    return mention(type(method), attaching if name == HOOKS else [name])
+    return mention(type(method), attaching if name == HOOKS else [name]) or f"class {type(method).__name__}"
 
 
 def _with_attributes(weights: State, root: str, attributes: Mapping[str, Packed]) -> State:

@@ -115,10 +115,18 @@ VARIANTS = (
         in_own_recipe={
             "batch_size": 64,
             "learning_rate": 0.01,
+            "nesterov": False,
             "schedule": "cosine",
             "warmup_epochs": 0,
             "weight_decay": 5e-3,
         },
+    ),
+    Variant(
+        "finetune",
+        "lift",
+        "lift:Lift",
+        "adapters in a frozen vision transformer (Shi et al. 2024)",
+        in_own_recipe={"batch_size": 128, "learning_rate": 0.01, "warmup_epochs": 0},
     ),
     Variant("frozen", "lda", "lda:LDA", "the nearest class mean in whitened features"),
     Variant("frozen", "lda_counts", "lda_counts:LDACounts", "lda, corrected for the sizes of the classes"),

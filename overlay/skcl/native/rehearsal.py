@@ -20,6 +20,7 @@ from skcl.native.evaluation import Evaluation
 from skcl.native.training import Training
 from skcl.plan.experiment import Experiment
 from skcl.runs.checkpoint import weights_of
+from skcl.runs.migration.hooks import attaches_hooks_late
 
 _STEPS = 2
 
@@ -55,7 +56,8 @@ def rehearsed(
 def _loaded(run: Training, state: dict[str, Any], experiment: Experiment, seed: int) -> Evaluation:
     """As `skcl.load` makes it."""
     config, backbone = experiment.config(seed), experiment.backbone
-    method = new_method(experiment.method, run.method.task) if config.own_scores else None
+    is_needed = config.own_scores or attaches_hooks_late(experiment.method.kind, config.edition)
+    method = new_method(experiment.method, run.method.task) if is_needed else None
     pretrained = backbone.encoder if backbone else None
     network = trained_network(experiment.folder(seed), config, weights_of(state), method, run.sources, pretrained)
     scorer = Scorer(method, sources=run.sources)

@@ -101,7 +101,7 @@ def opened(experiment: Experiment, seed: int, environment: Mapping[str, str]) ->
             if not experiment.graph:
                 folder.graph_file.unlink(missing_ok=True)
             family = [config.backbone.family] if config.backbone and config.backbone.family != "resnet32" else []
-            family = ["open_clip_torch", "timm"] if family == ["open_clip"] else family
+            family = {"open_clip": ["open_clip_torch", "timm"], "toy": ["timm"]}.get("".join(family), family)
             versions = {name: version(name) for name in ("torch", "torchvision", "numpy", "pillow", *family)}
             record = {"skcl": __version__, "python": platform.python_version(), **versions, **environment}
             save_config(replace(config, environment=record), folder.config_file)

@@ -60,7 +60,9 @@ def select(request: Request, tolerated: frozenset[str] = frozenset()) -> Selecti
     if request.backbone and request.engine == "official":
         raise UserError("The official engine trains only ResNet-32. `skcl train` takes --backbone.")
     variant, method = find_method(request)
-    recipe = recipe or variant.recipe
+    # A backbone with no recipe is left frozen, unless the method is made for training it.
+    if recipe is None or (not request.recipe and method.kind.needs_pixels and variant.recipe == "finetune"):
+        recipe = variant.recipe
     changes = {key: value for key, value in request.changes.items() if key not in tolerated or reads(method, key)}
     every = joined(Settings, method.kind.Options)
     asked = {key: every.parse(key, value) for key, value in changes.items() if key in every.model_fields}

@@ -20,6 +20,7 @@ from skcl.model.backbones.record import BackboneRecord, TextRecord
 # The module of each family, in the order in which they are asked whether a name is theirs.
 FAMILIES = {
     "resnet32": "resnet32",
+    "toy": "toy",
     "open_clip": "open_clip_models",
     "timm": "timm_models",
     "transformers": "hugging_face",
