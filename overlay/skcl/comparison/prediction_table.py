@@ -157,8 +157,8 @@ def _scores(model: _Model, spellings: dict[str, str]) -> Scores:
         names = {text: spelled(text) for text in dict.fromkeys(cells)}
         return [names[text] for text in cells]
 
-    outputs = [spelled(name) for name in model.per_class]
     labels, predictions, images = classes_in("label"), classes_in("prediction"), column("image")
+    outputs = [spelled(name) for name in model.per_class]
     if images and len(set(images)) < len(images):
         seen: dict[str, int] = {}
         row = next(row for row, image in enumerate(images) if seen.setdefault(image, row) != row)

@@ -117,7 +117,7 @@ class Verdict:
         result, lead, digits = self.comparison.estimate, self._lead(), self.comparison.digits
         if result.n == 1:
             return f"No verdict: {lead}, but one seed says nothing of the noise between seeds. Train more seeds."
-        if result.p is None:
+        if result.p is None or result.ci95 is None:
             return f"No verdict: {lead} on every seed, so there is no spread by which to judge the noise."
         if self.outcome != "unresolved":
             text = f"{self.outcome.title()}: {lead}, which is beyond seed noise."
@@ -129,7 +129,7 @@ class Verdict:
                 f"Not resolved: {lead}, with p = {result.p:.2g}. That would do for one planned comparison, "
                 f"but {' in '.join(reasons)} needs p < {self.level:.2g} at {result.n} seeds."
             )
-        low, high = self._gain_intervals[0]
+        low, high = sorted(self.comparison.figure.sign * bound for bound in result.ci95)
         return (
             f"Not resolved: {lead}, which is within seed noise. "
             f"The seeds allow anything from a loss of {abs(low):.{digits}f} to a gain of {abs(high):.{digits}f}."

@@ -117,17 +117,24 @@ def class_gains(labels: np.ndarray, a: np.ndarray, b: np.ndarray, groups: np.nda
 
     `labels` and `groups` are [N]. `a` and `b` are [S, N] of predicted classes, and row s of both is the same seed.
     """
-    figures, p_values = [], []
-    for label, members in class_members(labels).items():
-        hits_a, hits_b = 100.0 * (a[:, members] == label), 100.0 * (b[:, members] == label)
-        figures.append((label, len(members), float(hits_a.mean()), float(hits_b.mean())))
-        draws, net = _draws(groups, members), (hits_a - hits_b).sum(axis=0)
+    figures, floors, classes = [], [], class_members(labels)
+    hits_a, hits_b = 100.0 * (a == labels), 100.0 * (b == labels)
+    differences = hits_a - hits_b
+    for label, members in classes.items():
+        figures.append((label, len(members), float(hits_a[:, members].mean()), float(hits_b[:, members].mean())))
+        draws, net = _draws(groups, members), differences[:, members].sum(axis=0)
         # Holm's level lies far out in the tail, where a handful of images can show no more than a sign test would.
-        floor = min(1.0, 2.0 ** (1 - np.count_nonzero(net if draws is None else np.bincount(draws, net))))
-        if len(a) == 1 or floor == 1:
-            p_values.append(None if len(a) == 1 else floor)
-        else:
-            p_values.append(max(floor, two_way_estimate(hits_a - hits_b, labels[members], groups=draws).p or 0))
+        floors.append(min(1.0, 2.0 ** (1 - np.count_nonzero(net if draws is None else np.bincount(draws, net)))))
+    # Holm's correction takes every p-value from this one up to 1, so those classes need no test.
+    hopeless = next((floor for rank, floor in enumerate(sorted(floors)) if floor * (len(floors) - rank) >= 1), 1.0)
+
+    def p_value(members: np.ndarray, floor: float) -> float | None:
+        if len(a) == 1 or floor >= hopeless:
+            return None if len(a) == 1 else floor
+        found = two_way_estimate(differences[:, members], labels[members], groups=_draws(groups, members))
+        return max(floor, found.p or 0)
+
+    p_values = list(map(p_value, classes.values(), floors))
     gains = [ClassGain(*row, p) for row, p in zip(figures, holm(p_values), strict=True)]
     return sorted(gains, key=lambda found: -round(found.gain, 9))
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 ALPHA = 0.05
 POWER = 0.8
@@ -81,6 +81,9 @@ def welch(a: Sequence[float], b: Sequence[float]) -> Estimate:
     mean = 0.0 if abs(mean) < ROUNDING else mean
     if n < 2 or max(np.ptp(a), np.ptp(b)) < ROUNDING:
         return Estimate(n, mean)
+    # It takes longer to import than most comparisons take.
+    from scipy import stats
+
     with warnings.catch_warnings():
         # SciPy warns of a side whose runs all agree, as those of a closed-form method do.
         warnings.filterwarnings("ignore", "Precision loss", RuntimeWarning)
