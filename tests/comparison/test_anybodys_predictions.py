@@ -9,7 +9,7 @@ from scipy import stats
 
 from skcl import Scores, UserError, evaluate
 from skcl import compare as compare_sides
-from skcl.report import write_report
+from skcl.api.report import write_report
 
 NAMES, COUNTS = ["ant", "bee", "<b>cat", "dog", "elk", "fox"], [300, 150, 60, 25, 10, 4]
 LABELS = np.repeat(np.arange(6), [60, 40, 30, 20, 20, 20])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import skcl
+from skcl.api.report import write_report
 from skcl.cli.results import print_results
-from skcl.report import write_report
 from skcl.runs.config import PosthocRecord
 from tests.support.comparing import caveat_text
 from tests.support.configs import COUNTS

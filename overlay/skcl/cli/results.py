@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 
-from skcl.cli.console import print_table, say
+from skcl.cli.console import console, print_table, say
 from skcl.comparison.intervals import arm_figure
 from skcl.comparison.run_folders import read_run_folders, read_scores
 from skcl.paper.results import paper_runs_like
@@ -24,6 +24,7 @@ _HEADINGS = {
 }
 # These have epoch rules of their own, which say nothing of a run with one epoch.
 _OVER_EPOCHS = {"last10": "last-10", "best": "best*", "a_at_best_b": "A at B†"}
+_FULL_WIDTH = 100
 Figures = Mapping[str, float | None]
 
 
@@ -46,8 +47,16 @@ def print_results(runs: Sequence[RunFolder]) -> None:
     if paper := paper_runs_like(config):
         rows += _mean_rows("paper", config.epochs, paper, keys)
 
-    say(f"\n{config.name}@{config.epochs} on {config.data.name}, test accuracy in percent")
-    print_table(["", "epochs", "best at", *(headings[key] for key in keys)], rows)
+    rules = " or ".join(dict.fromkeys(EPOCH_RULES[summary.epoch_rule] for summary in summaries.values()))
+    say(
+        f"\n{config.name}@{config.epochs} on {config.data.name}, accuracy in percent" + f", {rules}" * (config.rows > 1)
+    )
+    header = ["", "epochs", "best at", *(headings[key] for key in keys)]
+    # A narrow terminal would fold the figures, so there the last columns make a table of their own.
+    cut = len(header) - len(_OVER_EPOCHS.keys() & keys) * (console().width < _FULL_WIDTH)
+    print_table(header[:cut], [row[:cut] for row in rows])
+    if cut < len(header):
+        print_table(["", *header[cut:]], [[row[0], *row[cut:]] for row in rows])
     for line in (*_interval(runs), *_epoch_notes(config, list(summaries.values()))):
         say(line)
     if config.used_half_b:
@@ -78,8 +87,7 @@ def _interval(runs: Sequence[RunFolder]) -> list[str]:
 def _epoch_notes(config: RunConfig, summaries: Sequence[Summary]) -> list[str]:
     if config.rows == 1:
         return []
-    rules = " or ".join(dict.fromkeys(EPOCH_RULES[summary.epoch_rule] for summary in summaries))
-    notes = [f"Up to half B: {rules}. last-10 is top-1, as the {EPOCH_RULES['last10']}."]
+    notes = ["last-10 is the mean top-1 of the last ten epochs."]
     if summaries[0].selected_on == "validation":
         return [*notes, "*† Top-1, and half A, at the epoch that is best on the validation images."]
     return [
