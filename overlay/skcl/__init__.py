@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from skcl.api.rescore import rescore as rescore
     from skcl.api.runs import Run as Run
     from skcl.api.train import train as train
+    from skcl.api.tune import tune as tune
     from skcl.data.arrays import Data as Data
     from skcl.errors import UserError as UserError
     from skcl.losses.balanced_contrastive import balanced_contrastive_loss as balanced_contrastive_loss
@@ -60,6 +61,7 @@ _HOMES = {
     "load": "api.load",
     "rescore": "api.rescore",
     "train": "api.train",
+    "tune": "api.tune",
     "write_report": "api.report",
 }
 __all__ = list(_HOMES)

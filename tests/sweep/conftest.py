@@ -50,15 +50,16 @@ class Project:
 
     def study(self, **keys):
         table = {"recipe": "own", "data": "data", "graph": "graph.json", "image_size": 8, "epochs": 3, "seeds": [0]}
-        table |= keys | {"set": {"batch_size": 8} | keys.get("set", {})}
+        changes = keys.get("set", {})
+        table |= keys | {"set": {"batch_size": 8} | changes if isinstance(changes, dict) else changes}
         (self.root / "study.toml").write_text(toml({key: item for key, item in table.items() if item is not None}))
         return "study.toml"
 
-    def start(self, *options, **popen):
+    def start(self, *options, command="sweep", **popen):
         """The sweep as a command of its own. Its output goes to `output`."""
         with (self.root / "output").open("wb") as log:
-            command = [sys.executable, "-m", "skcl", "sweep", "study.toml", "--device", "cpu", *options]
-            self.sweeps.append(subprocess.Popen(command, stdout=log, stderr=log, **popen))
+            line = [sys.executable, "-m", "skcl", command, "study.toml", "--device", "cpu", *options]
+            self.sweeps.append(subprocess.Popen(line, stdout=log, stderr=log, **popen))
         return self.sweeps[-1]
 
     @property

@@ -96,6 +96,16 @@ def test_a_users_method_on_two_processes_whatever_sbatchs_variables_say(node, pr
     assert [(row["processes"], "running_error" in row) for row in run.metrics()] == [(2, True)] * 2
 
 
+@pytest.mark.long
+def test_tuning_submits_its_trials_and_then_the_winner(node, project):
+    project.study(variants="ce", epochs=1, grid={"learning_rate": [0.01, 0.1]})
+    assert project.start(*OPTIONS, command="tune").wait() == 0, project.output
+    submitted = re.findall(r"started +(\S+?)/\S+ as Slurm job", project.output)
+    assert submitted == ["data-val0.2-trials"] * 2 + ["data"]
+    (winner,) = find_runs(Path("runs/data"))
+    assert (winner.config().trials, len(winner.metrics())) == (2, 1)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [(["--gpus", "0", "--partition", "none"], "Invalid partition"), ([], "gres"), (["--out", "50%"], "gives '%'")],

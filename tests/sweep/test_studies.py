@@ -15,7 +15,6 @@ from skcl.data.cifar import CIFAR
 from skcl.data.dataset import DataSpec, SourceImages, Split
 from skcl.data.outline import outline
 from skcl.paper.results import PAPER_TABLE
-from skcl.plan.preparation import prepare
 from skcl.settings import settings_of_kind
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import plan_study
@@ -35,9 +34,12 @@ def jobs(study, **overrides):
     return plan_study(find_study(study), Overrides(**overrides), Path("runs"), preview=True).jobs
 
 
+def configs(study, **overrides):
+    return [job.order.config for job in jobs(study, **overrides)]
+
+
 def rows(study):
-    requests = ((job.request, job.seed) for job in jobs(study))
-    return sorted((one.data.source, one.recipe, one.variant, one.epochs, seed) for one, seed in requests)
+    return sorted((one.data.source, one.recipe, one.variant, one.epochs, one.seed) for one in configs(study))
 
 
 def names(study, **overrides):
@@ -57,8 +59,8 @@ def test_the_shipped_studies_are_the_papers_rows(project, study, parts):
     # The retraining is our yardstick for Figure 4, and no row of the paper's tables.
     found = [row for row in rows(study) if row[2] != "skcl_retrained"]
     assert found == sorted(row for row in PAPER if (row[1], row[3]) in parts)
-    for job in jobs(study):
-        assert (job.request.engine == "official") == (job.request.recipe == "official") and not job.request.changes
+    for config in configs(study):
+        assert (config.engine == "official") == (config.recipe == "official") and not config.changes
 
 
 def test_the_open_question_has_twenty_seeds_that_the_paper_did_not_use(project):
@@ -106,9 +108,12 @@ def test_an_outline_has_the_name_and_counts_of_the_real_data(monkeypatch, imbala
 
 def test_a_copy_stands_in_for_the_data_set_that_has_its_classes_or_that_is_named(project, skcl):
     write_as_folder(Path("ten=10"))
-    assert {job.request.data.source for job in jobs("own-framework", data=["ten=10"])} == {"cifar100-lt", "ten=10"}
-    both = jobs("own-framework", data=["cifar100-lt=digits-lt", "ten=10"], seeds=[7])
-    assert [job.request.data.source for job in both] == ["digits-lt"] * 16 + ["ten=10"] * 5
+    assert {Path(one.data.source).name for one in configs("own-framework", data=["ten=10"])} == {
+        "cifar100-lt",
+        "ten=10",
+    }
+    both = configs("own-framework", data=["cifar100-lt=digits-lt", "ten=10"], seeds=[7])
+    assert [Path(one.data.source).name for one in both] == ["digits-lt"] * 16 + ["ten=10"] * 5
     assert "ten=10 is balanced" in skcl("sweep", "official-300", "--data", "ten=10", "--dry-run").out
     assert "--data cifar100-lt=data" in skcl("sweep", "paper", "--data", "data", "--dry-run").err
     assert "Did you mean 'cifar10-lt'" in skcl("sweep", "paper", "--data", "cifar10lt=data", "--dry-run").err
@@ -136,8 +141,8 @@ def test_the_baselines_have_one_budget_on_any_data_and_take_a_users_method(proje
         f"{name}@200"
         for name in ("ce", "focal+gamma=1", "cb", "mixup", "crt", "ldam_drw", "la", "proco", "RunningMargin+margin=1")
     ]
-    configs = [prepare(job.request).settings for job in found]
-    assert len({tuple(getattr(one, key) for key in sorted(settings_of_kind("budget"))) for one in configs}) == 1
+    settings = [job.order.config.settings for job in found]
+    assert len({tuple(getattr(one, key) for key in sorted(settings_of_kind("budget"))) for one in settings}) == 1
 
 
 def test_a_grid_reaches_the_options_of_the_methods_that_have_them(project):
@@ -168,7 +173,7 @@ def test_one_damaged_run_does_not_hide_the_others(project, skcl):
 def test_blocks_share_the_top_of_the_file_and_a_run_is_listed_once(project):
     blocks = [{"variants": ["bcl", "bcl"], "epochs": [3, 5]}, {"variants": "bcl", "grid": {"batch_size": [4]}}]
     found = jobs(project.study(runs=blocks))
-    assert [(job.folder.path.parent.name, job.request.changes["batch_size"]) for job in found] == [
+    assert [(job.folder.path.parent.name, job.order.config.settings.batch_size) for job in found] == [
         ("bcl@3", 8), ("bcl@5", 8), ("bcl+batch_size=4@3", 4)
     ]  # fmt: skip
 
@@ -196,13 +201,22 @@ def test_an_edges_run_brings_its_whole_baseline_even_when_the_sweep_pauses(proje
         ({"grid": {"batch_size": [4]}}, "both [set] and [grid]"),
         ({"epochs": None}, "does not give epochs"),
         ({"epochs": True}, "epochs must be a whole number"),
+        ({"runs": [{}, {"seeds": [0, "1"]}]}, "block 2: seeds must be a whole number; got '1'"),
+        ({"runs": [{"paper": True}]}, "Move it to the top"),
+        ({"runs": ["bcl"]}, "runs must be a table"),
+        ({"set": 3}, "set must be a table"),
+        ({"classes": "all"}, "classes must be 'top', 'inner' or 'leaf'"),
+        ({"val_share": "10%"}, "val_share must be a number"),
+        ({"grid": {"momentum": []}}, "grid.momentum is an empty list"),
+        ({"set": {"shuffle_graph": True}}, "would change nothing"),
+        ({"trials": 4}, "`skcl tune`"),
         ({"epochs": 0}, "at least one epoch"),
         ({"seeds": []}, "empty list"),
         ({"seeds": [-1]}, "A seed must be"),
         ({"grid": {key: list(range(1, 41)) for key in ("cutout", "neighbours", "ce_weight", "logit_tau")}}, "20,000"),
         ({"format": 2}, "newer skcl"),
         ({"variants": ["bcl", "skcl"], "name": "x"}, "only one variant"),
-        ({"variants": "concutmix", "recipe": None}, "--recipe is the key recipe"),
+        ({"variants": "concutmix", "recipe": None}, "the key for that is recipe"),
         ({"runs": [{}, {"set": {"batch_size": 4}}]}, "differ in batch_size, but would share"),
         ({"data": "cifar10-lt", "image_size": None, "imbalance": 0}, "1 or more"),
         ({"data": "cifar10-lt", "image_size": None, "variants": ["bcl", "nope"]}, "Unknown variant"),

@@ -103,7 +103,7 @@ def _finished_runs(given: Location | Iterable[Location], method: Any, listener: 
         folders = [] if isinstance(place, Run) else find_runs(Path(place).expanduser())
         if not (runs := [place] if isinstance(place, Run) else [Run(folder.path, method) for folder in folders]):
             raise UserError(f"There is no run at {place}. Name a run's folder, or one that holds runs.")
-        found |= {run.path.resolve(): run for run in runs}
+        found |= {run.path.resolve(): run for run in runs if not run.config.is_trial}
     unfinished = [run for run in found.values() if len(run.history) < run.config.rows]
     if not (runs := [run for run in found.values() if run not in unfinished and not run.config.posthoc]):
         raise UserError("None of these is a finished run that has not been rescored already. Finish one first.")

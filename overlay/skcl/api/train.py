@@ -25,7 +25,7 @@ from skcl.plan.run_folders import epochs_to_train, is_complete
 
 Location = str | os.PathLike[str]
 # The subset seed is a setting, since it is part of the budget.
-_DATA_OPTIONS = {field.name for field in fields(DataSpec)} - {"source", "subset_seed", *INTERNAL_FIELDS}
+_DATA_OPTIONS = {field.name for field in fields(DataSpec)} - {"source", "subset_seed", "for_trials", *INTERNAL_FIELDS}
 
 
 @naming_arguments

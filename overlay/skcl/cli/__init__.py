@@ -17,6 +17,7 @@ COMMANDS = {
     "variants": "List the variants, and what each changes",
     "official": "Train on the patched ConCutMix code (what run_official.sh calls)",
     "sweep": "Run a whole study, on this machine or on Slurm",
+    "tune": "Tune each method with as many trials, and test the winners",
     "rescore": "Apply a post-hoc method to finished runs, with no training",
     "describe": "Draft a description of each class with a local language model",
     "graph": "Build a language graph from class descriptions",

@@ -3,26 +3,23 @@
 import sys
 import textwrap
 from contextlib import redirect_stdout
-from dataclasses import replace
 from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 from tyro.conf import FlagCreatePairsOff, UseAppendAction, arg
 
+from skcl.api.sweep import Machines, probe
 from skcl.cli.console import say
 from skcl.cli.data_options import DataOptions
-from skcl.cli.sweep_views import see_through
-from skcl.errors import RunFailed, UserError
-from skcl.graph.embedding import MINILM
+from skcl.cli.sweep_views import SweepDisplay
 from skcl.options import split_assignments
 from skcl.output.table import as_text
 from skcl.output.text import printable
 from skcl.paper.probe.answers import ProbeAnswers, as_json
 from skcl.paper.probe.page import accuracy_table
 from skcl.plan.request import Request
-from skcl.sweep.local import LocalExecutor, choose_slots
-from skcl.sweep.probe import SEEDS, check_probe, graph_from_descriptions, plan_probe, report_probe
+from skcl.sweep.probe import SEEDS
 
 _LINE = 100
 
@@ -59,24 +56,12 @@ def run(
         runs_per_device: How many runs share each device.
         json: Print one JSON object. Progress then goes to standard error.
     """
-    if (graph is None) == (descriptions is None):
-        raise UserError("Give one of the two: --descriptions FILE, or --graph FILE from `skcl graph`.")
-    if encoder and graph:
-        raise UserError("--encoder is for --descriptions, and a --graph is already encoded. Leave it out.")
     changes = split_assignments(assignment for group in set for assignment in group)
     request = Request("native", "", epochs, None, data.spec(folder), backbone, graph, changes, out=out.expanduser())
-    check_probe(request, seeds)
-    executor = LocalExecutor(choose_slots(device, runs_per_device))
-    with redirect_stdout(sys.stderr if json else sys.stdout):
-        if descriptions:
-            graph = graph_from_descriptions(descriptions.expanduser(), encoder or MINILM, request.out)
-        plan = plan_probe(replace(request, graph=graph), seeds)
-        if failures := see_through(plan, executor):
-            raise RunFailed(
-                f"{len(failures)} of {len(plan.jobs)} runs failed, as listed above, so there is no answer. "
-                "The same command retries them."
-            )
-        answers, page = report_probe(plan)
+    with redirect_stdout(sys.stderr if json else sys.stdout), SweepDisplay() as display:
+        answers, page = probe(
+            request, seeds, Machines("local", device, runs_per_device), display, descriptions, encoder
+        )
     if json:
         say(dumps(as_json(answers) | {"page": str(page)}, indent=1))
     else:

@@ -1,55 +1,26 @@
-"""What `skcl sweep` prints."""
+"""What the commands that run a study print."""
 
 import signal
 import sys
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Self, get_args
 
 from skcl.cli.console import duration, print_table, say
 from skcl.cli.progress import SECONDS_BETWEEN_LINES
 from skcl.runs.folder import RunFolder
-from skcl.scoring.figures import DEFAULT_FIGURE, FIGURES
-from skcl.scoring.summary import summarise
-from skcl.sweep.attempt import Outcome
-from skcl.sweep.job import Job, State, Status, epochs_done, status_of
+from skcl.sweep.job import State, Status, status_of
 from skcl.sweep.plan import Plan
-from skcl.sweep.scheduler import Executor, Watcher, run_jobs
+from skcl.sweep.progress import EventLines
 
 
-def see_through(plan: Plan, executor: Executor) -> dict[RunFolder, str]:
-    """Train what is missing, with its progress, and return why each run that failed did so."""
+def print_preview(plan: Plan, by_variant: bool) -> None:
     statuses = [status_of(job) for job in plan.jobs]
-    print_heading(plan)
+    EventLines().began(plan)
+    (print_status if by_variant else print_runs)(statuses)
     say(totals(statuses))
-    # As an exception, so that the executor stops its runs on the way out.
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        failures = run_jobs(plan.jobs, executor, SweepDisplay(statuses))
-    finally:
-        signal.signal(signal.SIGTERM, before)
-
-    # From memory, because a full disk keeps a failure out of its folder.
-    statuses = [
-        replace(status, state="failed", failure=failures[status.job.folder])
-        if status.job.folder in failures and status.state != "damaged"
-        else status
-        for status in map(status_of, plan.jobs)
-    ]
-    say()
-    print_status(statuses)
-    say(totals(statuses) + "\n")
-    return failures
-
-
-def print_heading(plan: Plan) -> None:
-    say(plan.study.name + (f": {plan.study.description}" if plan.study.description else ""))
-    for note in plan.notes:
-        say(note)
-    if paused := [job.last for job in plan.jobs if job.paused]:
-        say(f"Runs pause after epoch {paused[0]}, and count as done there. Without --stop-after they go on.")
 
 
 def print_runs(statuses: Sequence[Status]) -> None:
@@ -92,29 +63,37 @@ def _states_shown(statuses: Sequence[Status]) -> list[State]:
     return [state for state in get_args(State) if state != "damaged" or any(one.state == state for one in statuses)]
 
 
-class SweepDisplay(Watcher):
-    """A line for each event, and the totals once a minute."""
+class SweepDisplay(EventLines):
+    """It adds the totals once a minute, and a table at the end. While it is entered, SIGTERM is an exception."""
 
-    def __init__(self, statuses: Sequence[Status]) -> None:
+    def __enter__(self) -> Self:
+        # So that the executor stops its runs on the way out.
+        self.handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        signal.signal(signal.SIGTERM, self.handler)
+
+    def began(self, plan: Plan) -> None:
+        super().began(plan)
+        statuses = [status_of(job) for job in plan.jobs]
+        say(totals(statuses))
         self.statuses = {status.job.folder: status for status in statuses}
         self.last_line = time.monotonic()
         # Times and epochs done. The pace is of the last few alone, since the first runs may compute features.
         self.marks = deque([(self.last_line, sum(status.epochs_done for status in statuses))], maxlen=4)
 
-    def started(self, job: Job, where: str) -> None:
-        done = epochs_done(job)
-        say(f"started  {job.label} {where}" + (f", resuming after epoch {done}" if done else ""))
-
-    def held(self, job: Job) -> None:
-        say(f"waiting  {job.label}: another process holds it and is training it")
-
-    def ended(self, job: Job, outcome: Outcome) -> None:
-        if outcome.kind == "done":
-            config = job.folder.config()
-            figures = summarise(job.folder.metrics(), config.keeps, config.extra_epochs).scores
-            say(f"done     {job.label}: {FIGURES[DEFAULT_FIGURE].label} {figures[DEFAULT_FIGURE]:.2f}")
-        else:
-            say(f"{'failed' if outcome.kind == 'failed' else 'waiting':<9}{job.label}: {outcome.message}")
+    def finished(self, plan: Plan, failures: Mapping[RunFolder, str]) -> None:
+        # From memory, because a full disk keeps a failure out of its folder.
+        statuses = [
+            replace(status, state="failed", failure=failures[status.job.folder])
+            if status.job.folder in failures and status.state != "damaged"
+            else status
+            for status in map(status_of, plan.jobs)
+        ]
+        say()
+        print_status(statuses)
+        say(totals(statuses) + "\n")
 
     def tick(self) -> None:
         if (now := time.monotonic()) - self.last_line < SECONDS_BETWEEN_LINES:

@@ -48,7 +48,8 @@ def budget_differences(a: Arm, b: Arm) -> list[str]:
     if mine.recipe and theirs.recipe and mine.recipe != theirs.recipe:
         differing["recipe"] = mine.recipe, theirs.recipe
     else:
-        differing |= {key: values for key, values in changed_settings(a, b).items() if key in BUDGET_SETTINGS}
+        given = BUDGET_SETTINGS - _tuned_alike(a, b)
+        differing |= {key: values for key, values in changed_settings(a, b).items() if key in given}
     if a.config and b.config:
         if mine.backbone != theirs.backbone:
             differing["backbone"] = mine.backbone, theirs.backbone
@@ -92,6 +93,14 @@ def method_cost(config: RunConfig, with_parameters: bool = False) -> str:
     text += f" in {config.passes} passes" if config.passes > 1 else ""
     text += f" and {extra} extra epoch{'s' * (extra != 1)}" if extra else ""
     return text + (f", and trains {config.parameters:,} parameters" if with_parameters else "")
+
+
+def _tuned_alike(a: Arm, b: Arm) -> set[str]:
+    """The settings that trials chose for each side that has a use for them. The trials are the budget of those."""
+    if not (a.config and b.config and a.config.trials and b.config.trials):
+        return set()
+    sides = a.config, b.config
+    return {key for side in sides for key in side.tuned if all(key in one.tuned or one.stepless for one in sides)}
 
 
 def _spending(arm: Arm) -> tuple[float, float] | None:

@@ -33,6 +33,11 @@ def read_run_folders(folders: Iterable[RunFolder], beside: Iterable[RunFolder] =
             strays.append(Problem("damaged", str(folder.path), str(error)))
         else:
             configs[folder] = config
+    # A tuning trial has no test scores.
+    if configs and not (configs := {folder: config for folder, config in configs.items() if not config.is_trial}):
+        raise UserError(
+            "These runs are tuning trials, which have no test scores. `skcl tune` goes on to train the winners."
+        )
     arms: dict[str, Arm] = {}
     every = list(configs.values())
     for folder in beside:
@@ -117,9 +122,9 @@ def _backbone_names(records: Iterable[BackboneRecord]) -> dict[tuple[str, int], 
 
 def _new_arm(config: RunConfig, backbone: str) -> Arm:
     settings, images = config.settings, _identity(config)["data"]
-    context = Context(
-        RUN_FOLDERS, config.data.name, config.recipe, config.engine, images, settings.batch_size, backbone
-    )
+    # Winners whose batch size was tuned still meet one another.
+    batch_size = 0 if "batch_size" in config.tuned else settings.batch_size
+    context = Context(RUN_FOLDERS, config.data.name, config.recipe, config.engine, images, batch_size, backbone)
     return Arm(context, config.variant, config.name, config.name, config.epochs, config, config.used_half_b)
 
 

@@ -55,6 +55,8 @@ BUILT_IN = {name: source.family for name, source in SOURCES.items()}
 
 def load_dataset(spec: DataSpec) -> Dataset:
     """Read the source, hold out validation images if asked, and then cut the tail of the rest."""
+    if spec.for_trials:
+        return _for_trials(replace(spec, for_trials=False))
     spec = resolve(spec)
     source, size = None if spec.arrays else SOURCES.get(spec.source), spec.image_size or CIFAR_SIZE
     if spec.arrays:
@@ -109,6 +111,18 @@ def load_dataset(spec: DataSpec) -> Dataset:
         has_standard_test=has_standard_test,
     )
     return replace(dataset, name=_name(dataset))
+
+
+def _for_trials(spec: DataSpec) -> Dataset:
+    """With the validation images in the place of the test images. If there are none, a fifth is held out."""
+    if (whole := load_dataset(spec)).validation is None:
+        whole = load_dataset(replace(spec, val_share=HELD_OUT_SHARE))
+    assert whole.validation is not None
+    if len(whole.validation) < 2:
+        raise UserError(f"{spec.source} has one validation image, and tuning needs more. Add --val-share 0.2.")
+    spec = replace(whole.spec, for_trials=True)
+    name = f"{whole.name}-trials"
+    return replace(whole, name=name, spec=spec, test=whole.validation, validation=None, has_standard_test=False)
 
 
 def built_in_source(spec: DataSpec) -> Source | None:

@@ -22,7 +22,7 @@ class Outline(Dataset):
 def outline(spec: DataSpec) -> Outline | None:
     """None for data that need no download, and where the counts are not those of the plain cut."""
     source = built_in_source(spec)
-    if not source or source.family not in CIFAR or spec.val_share or spec.max_per_class is not None:
+    if not source or source.family not in CIFAR or spec.val_share or spec.for_trials or spec.max_per_class is not None:
         return None
     spec, family = resolve(spec), source.family
     imbalance = spec.imbalance or source.imbalance

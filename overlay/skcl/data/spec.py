@@ -25,6 +25,8 @@ class DataSpec:
     `imbalance` is the cut that was asked for; without one, a built-in source takes its default and a folder is
     used as it is.
 
+    With `for_trials`, the test images are dropped, and the validation images take their place.
+
     With `arrays`, those are the images and `source` is their name. `rules` differs from today's only for a stored run.
     """
 
@@ -43,6 +45,7 @@ class DataSpec:
     pixel_max: int | None = None
     column: tuple[str, ...] = ()
     subfolder: str | None = None
+    for_trials: bool = False
     arrays: Data | None = None
     rules: Rules = TODAY
 

@@ -43,6 +43,7 @@ class Experiment:
     out: Path
     workers: int  # threads that load streamed images
     trials: int = 0
+    tuned: tuple[str, ...] = ()
     edition: int = EDITION
     checkpoint_seconds: float = 180  # between the checkpoints within a long epoch
     baseline: "Experiment | None" = None  # its run of the same seed must be finished first
@@ -94,6 +95,7 @@ class Experiment:
             own_network=overrides(kind, "build_network"),
             keeps=self.keeps,
             trials=self.trials,
+            tuned=list(self.tuned),
             edition=self.edition,
         )
 

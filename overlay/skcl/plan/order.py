@@ -53,6 +53,7 @@ class Order:
             out=self.out,
             workers=self.workers,
             trials=config.trials,
+            tuned=tuple(config.tuned),
             edition=config.edition,
             baseline=self.baseline.experiment(load) if self.baseline else None,
         )

@@ -143,6 +143,7 @@ def _assemble(
         out=request.out,
         workers=default_workers() if selection.workers is None else selection.workers,
         trials=request.trials,
+        tuned=request.tuned,
         edition=edition,
     )
     with running_user_code(method.sources):
@@ -170,7 +171,8 @@ def _baseline(request: Request, experiment: Experiment, input_size: int) -> Expe
     variant = "concutmix" if experiment.recipe == "official" else "bcl"
     # A name given to the changed variant would have been needed for its baseline too.
     name = f"{request.name}-{variant}" if request.name and changes.keys() & experiment.changes else None
-    request = replace(request, variant=variant, recipe=experiment.recipe, changes=changes, name=name, trials=0)
+    request = replace(request, variant=variant, recipe=experiment.recipe, changes=changes, name=name)
+    request = replace(request, trials=0, tuned=())
     defaults = {"input_size": 0 if "input_size" in changes else input_size}
     dataset, backbone = experiment.dataset, experiment.backbone
     if experiment.edition < EDITION:

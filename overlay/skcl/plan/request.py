@@ -17,7 +17,7 @@ class Request:
 
     `variant` is a variant's name, FILE.py:CLASS, or a class. `changes` are the user's, to the settings and the method's
     options, and their values may be text. The subset seed is one of those, so it is not read from `data`.
-    `trials` is the number of tuning trials that chose the changes.
+    `trials` is the number of tuning trials that chose the changes that are named in `tuned`.
     """
 
     engine: str
@@ -31,3 +31,4 @@ class Request:
     name: str | None = None
     out: Path = Path("runs")
     trials: int = 0
+    tuned: tuple[str, ...] = ()

@@ -80,6 +80,9 @@ def select(request: Request, tolerated: frozenset[str] = frozenset()) -> Selecti
     # The recipes' rates are for SGD, and would ruin a run of AdamW. A method that names it may have its own.
     if (layers | asked).get("optimizer") == "adamw":
         layers = _ADAMW | layers if layers.get("optimizer") == "adamw" else layers | _ADAMW
+    # Whether one of the paper's variants has a graph follows from its options, which `reads` does not know.
+    if "shuffle_graph" in tolerated and not method.kind.uses_graph(method.kind.Options.among(layers | asked)):
+        asked.pop("shuffle_graph", None)
     selection = Selection(variant, recipe, method, epochs, layers, asked, workers)
     _check_fit(selection)
     return selection

@@ -55,6 +55,8 @@ def _leading_contrast(group: Group) -> str:
     ahead = found.gain >= 0
     if len(contrasts) > 1 and found.a is chosen:
         first += " (the best on validation images)"
+    elif ahead and (points := sum(one.comparison.a.variant == found.a.variant for one in contrasts)) > 1:
+        first += f" (the best of {points} by its test score, which flatters it)"
     elif len(contrasts) > 1 and not ahead and leading.comparison.gain == max(c.comparison.gain for c in contrasts):
         first += " (the runner-up)"
     if not ahead:

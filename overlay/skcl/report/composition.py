@@ -18,6 +18,7 @@ from skcl.report.document import Block, Part, Section, Supplement
 from skcl.report.group_chart import group_chart
 from skcl.report.names import data_name, place_name, setting_name
 from skcl.report.results_table import column_order, results_table
+from skcl.report.tuning_plot import tuning_blocks
 
 # A group's figures take seconds to draw. Smaller groups past this many have their tables alone.
 _GROUPS_DRAWN = 6
@@ -113,6 +114,7 @@ def _group_blocks(group: Group, name: str, drawn: bool, supplement: Supplement) 
         group_tables.contrast_table(group, name),
         group_tables.ablation_table(group, name, supplement.gains),
         group_tables.score_table(group, name),
+        *tuning_blocks(group.arms, name),
     ]
     if drawn:
         blocks.append(group_figures.curve_figure(group, name, *supplement.curves.get(group, ("", ()))))

@@ -70,6 +70,7 @@ class RunConfig:
     parameters: int | None = None  # those that are trained
     passes: int = 1  # forward and back, in a step
     trials: int = 0  # the tuning trials that chose its settings
+    tuned: list[str] = field(default_factory=list)  # the settings and options that those trials chose
     posthoc: PosthocRecord | None = None
     edition: int = EDITION  # of the defaults that it began with
 
@@ -81,6 +82,11 @@ class RunConfig:
     @property
     def is_users_method(self) -> bool:
         return "method_source" in self.code
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it is a tuning trial, which has validation images in the place of test images."""
+        return bool(self.data.options.get("for_trials"))
 
     @property
     def method_defaults(self) -> set[str]:

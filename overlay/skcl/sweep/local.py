@@ -96,9 +96,9 @@ class _Slot:
 
 
 def _may_follow(job: Job, last: Job) -> bool:
-    """Other seeds reuse a process's compiled step. Frozen runs have none, and are shorter than a process's start."""
+    """Other seeds reuse a process's compiled step. Runs that never compile have none, and are often very short."""
     same_variant = job.folder.path.parent == last.folder.path.parent
-    return same_variant or job.order.config.recipe == last.order.config.recipe == "frozen"
+    return same_variant or job.order.config.settings.compile == last.order.config.settings.compile == "false"
 
 
 class LocalExecutor:

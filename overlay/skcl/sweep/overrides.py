@@ -1,4 +1,4 @@
-"""The command line's changes to a study."""
+"""A caller's changes to a study."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,14 +9,14 @@ from skcl.data.dataset import Dataset, DataSpec
 from skcl.data.loading import BUILT_IN
 from skcl.errors import UserError, listing, unknown
 from skcl.recipes import RECIPES, recipe_for
-from skcl.sweep.study import Block, Study
+from skcl.sweep.study import RunsBlock, Study
 
 
 @dataclass(frozen=True)
 class Overrides:
     """Each applies to every run. An entry of `data` is `FOLDER` or `NAME=FOLDER`, NAME being the study's.
 
-    `methods` are trained beside the study's variants, and `reading` is as in `Block`.
+    `methods` are trained beside the study's variants, and `reading` is as in `RunsBlock`.
     """
 
     data: Sequence[str] = ()
@@ -40,7 +40,7 @@ def overridden(study: Study, overrides: Overrides, load: Callable[[DataSpec], Da
         if copies.setdefault(source, copy) != copy:
             raise UserError(f"--data gives both {copies[source]} and {copy} for {source}. Keep one.")
 
-    def changed(block: Block) -> Block:
+    def changed(block: RunsBlock) -> RunsBlock:
         # As in `skcl train`, a backbone alone means the frozen recipe, and a recipe brings its usual length.
         recipe = recipe_for(overrides.recipe, None if block.backbone else overrides.backbone) or block.recipe
         usual = RECIPES[recipe].epochs if recipe in RECIPES and recipe != block.recipe else None
@@ -54,11 +54,13 @@ def overridden(study: Study, overrides: Overrides, load: Callable[[DataSpec], Da
             reading={**block.reading, **overrides.reading},
             data=tuple(copies.get(source, source) for source in block.data),
             seeds=tuple(overrides.seeds) or block.seeds,
+            fixes_seeds=block.fixes_seeds and set(overrides.seeds) in (set(), set(block.seeds)),
             imbalance=block.imbalance if overrides.imbalance is None else (overrides.imbalance,),
             engine=overrides.engine or block.engine,
             graph=overrides.graph or block.graph,
             set={**block.set, **overrides.changes},
             grid={key: values for key, values in block.grid.items() if key not in overrides.changes},
+            range={key: bounds for key, bounds in block.range.items() if key not in overrides.changes},
         )
 
     return replace(study, blocks=tuple(map(changed, study.blocks)))

@@ -19,13 +19,11 @@ from skcl.output.folder import write_outputs
 from skcl.paper.probe.answers import ProbeAnswers, as_json
 from skcl.paper.probe.evidence import LOSS, PRIOR, read_probe
 from skcl.paper.probe.page import TITLE, compose
-from skcl.plan.preparation import prepare
 from skcl.plan.request import Request
 from skcl.report.page import PAGE, page_files
 from skcl.settings import ABOUT
-from skcl.sweep.overrides import Overrides
-from skcl.sweep.plan import Plan, plan_study
-from skcl.sweep.study import READING, Block, Study
+from skcl.sweep.plan import Entry, Plan, Planner
+from skcl.sweep.study import Study
 
 SEEDS = tuple(range(20))
 _WITHOUT_SUPERCLASSES = {"coarse_head": False, "member_sets": "fine"}
@@ -64,9 +62,10 @@ def plan_probe(request: Request, seeds: Sequence[int]) -> Plan:
     """`request` gives the data, backbone, graph, epochs, changes and folder of every run. Its variant is not read."""
     # Only the data's own classes count, and their superclasses may be fewer than the file's.
     shared = {key: value for key, value in request.changes.items() if key in ABOUT and ABOUT[key].kind == "budget"}
-    graph = prepare(replace(request, variant=PRIOR.method, recipe="frozen", changes=shared)).graph
-    assert graph
-    has_superclasses = len(graph.superclass_names) > 1
+    planner = Planner(Study("probe", "would the graph help?", (), shipped=True), request.out)
+    [(_, prior)] = planner.check([Entry(replace(request, variant=PRIOR.method, recipe="frozen", changes=shared), ())])
+    assert prior.graph
+    has_superclasses = len(prior.graph.superclass_names) > 1
     changes = {"subset_per_seed": resolve(request.data).is_cut, **request.changes}
     # One of SKCL's settings would turn the baseline into SKCL.
     common = {
@@ -75,29 +74,17 @@ def plan_probe(request: Request, seeds: Sequence[int]) -> Plan:
         if key not in SKCL.Options.model_fields or key in ConCutMix.Options.model_fields
     }
     with_graph = {PRIOR: common, LOSS: ({} if has_superclasses else _WITHOUT_SUPERCLASSES) | changes}
-    data = request.data
-    block = Block(
-        variants=(),
-        epochs=(request.epochs,),
-        seeds=tuple(dict.fromkeys(seeds)),
-        data=(data.source,),
-        imbalance=(data.imbalance,),
-        recipe="frozen",
-        backbone=request.backbone,
-        graph=request.graph,
-        reading={key: getattr(data, key) for key in READING},
-    )
-    blocks = tuple(
-        replace(block, variants=(variant,), name=name, set=own)
+    entries = [
+        Entry(replace(request, variant=variant, recipe="frozen", name=name, changes=own), tuple(dict.fromkeys(seeds)))
         for trio in (PRIOR, LOSS)
         for variant, name, own in (
             (trio.baseline, trio.baseline, common),
             (trio.method, trio.method, with_graph[trio]),
             (trio.method, trio.control, with_graph[trio] | {"shuffle_graph": True}),
         )
-    )
+    ]
     try:
-        plan = plan_study(Study("probe", "would the graph help?", blocks, shipped=True), Overrides(), request.out)
+        plan = planner.plan(planner.check(entries))
     except UserError as error:
         # The probe names its variants itself.
         raise UserError(str(error).replace("another --name or --out", "another --out")) from error

@@ -1,6 +1,6 @@
 """Seeing a plan through on an executor: what may start, what must wait, and what has failed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from skcl.runs.folder import RunFolder
 from skcl.runs.lock import is_held
 from skcl.sweep.attempt import Outcome
 from skcl.sweep.job import Job, clear_failure, damage, record_failure
+from skcl.sweep.plan import Plan
 
 
 class Executor(Protocol):
@@ -28,6 +29,15 @@ class Executor(Protocol):
 class Watcher:
     """How a sweep reports progress. Ignores everything; override what is of interest."""
 
+    def note(self, text: str) -> None:
+        """Something that the user should know."""
+
+    def began(self, plan: Plan) -> None:
+        """The plan's jobs are about to be trained."""
+
+    def finished(self, plan: Plan, failures: Mapping[RunFolder, str]) -> None:
+        """Each of the plan's jobs is done, or has failed."""
+
     def started(self, job: Job, where: str) -> None:
         """The executor has the job."""
 
@@ -39,6 +49,14 @@ class Watcher:
 
     def tick(self) -> None:
         """Called every so often."""
+
+
+def run_plan(plan: Plan, executor: Executor, watcher: Watcher) -> dict[RunFolder, str]:
+    """`run_jobs`, with a word to the watcher before and after."""
+    watcher.began(plan)
+    failures = run_jobs(plan.jobs, executor, watcher)
+    watcher.finished(plan, failures)
+    return failures
 
 
 def run_jobs(jobs: Sequence[Job], executor: Executor, watcher: Watcher) -> dict[RunFolder, str]:

@@ -1,7 +1,6 @@
 """A probe that takes seconds: a tiny backbone of random weights, and made-up images."""
 
 import json
-from functools import cache
 
 import numpy as np
 import pytest
@@ -11,37 +10,16 @@ from matplotlib.figure import Figure
 from PIL import Image
 from safetensors.torch import save_file
 
-from skcl.data.loading import load_dataset
 from skcl.graph.storage import save_graph
-from skcl.sweep.attempt import attempt
+from tests.support.executors import InThisProcess
 from tests.support.simulated_probes import World
-
-
-class InThisProcess:
-    """An executor that spares the tests six interpreters."""
-
-    def __init__(self, devices):
-        self.ended, self.load = [], cache(load_dataset)
-
-    def adopt(self, jobs):
-        return []
-
-    def start(self, ready):
-        self.ended = [(job, attempt(job, "cpu", self.load)) for job in ready]
-        return [(job, "here") for job in ready]
-
-    def wait(self):
-        return self.ended
-
-    def close(self):
-        pass
 
 
 @pytest.fixture
 def quickly(monkeypatch):
     """The figures that were built. Saving them, and starting workers, take most of a small probe's time."""
     figures = {}
-    monkeypatch.setattr("skcl.cli.probe.LocalExecutor", InThisProcess)
+    monkeypatch.setattr("skcl.api.sweep.LocalExecutor", InThisProcess)
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.setdefault(figure))
     return figures
 

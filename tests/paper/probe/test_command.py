@@ -59,10 +59,10 @@ def test_from_descriptions_uncut_and_resumed(probe, quickly, tmp_path):
     assert "over the test images alone, and more seeds cannot narrow it" in first.out
 
     runs = configs(tmp_path / "out")
-    assert [runs[arm, 0].settings.graph_weight for arm in ARMS] == [0, 0, 0, 0, 0.5, 0.5]
+    assert [runs[arm, 0].options.get("graph_weight") for arm in ARMS] == [None, None, None, 0, 0.5, 0.5]
     assert [runs[arm, 0].options.get("shrinkage") for arm in ARMS] == [0.3] * 3 + [None] * 3
     assert [arm for arm in ARMS if runs[arm, 0].settings.shuffle_graph] == [ARMS[2], ARMS[5]]
-    assert (runs["skcl", 0].settings.coarse_head, runs["skcl", 0].settings.member_sets) == (True, "level")
+    assert (runs["skcl", 0].options["coarse_head"], runs["skcl", 0].options["member_sets"]) == (True, "level")
 
     [lost] = (tmp_path / "out").glob("*/*/skcl@1/seed1")
     shutil.rmtree(lost)
@@ -81,7 +81,7 @@ def test_a_run_that_fails_leaves_no_answer(probe, small_data, quickly, monkeypat
     monkeypatch.setattr("skcl.methods.skcl.SKCL.loss", lambda _, outputs, batch: outputs.logits.sum() * np.nan)
     outcome = probe("--graph", small_data[1], "--json")
     assert (outcome.status, outcome.out) == (1, "")
-    assert "4 of 12 runs failed" in outcome.err
+    assert "6 of 12 runs failed" in outcome.err
     assert not (tmp_path / "out/reports").exists()
 
 
