@@ -5,6 +5,7 @@ from skcl.paper.report import write_report
 from skcl.report import choosing, group_figures
 from skcl.report.class_table import class_table
 from skcl.runs.config import GraphRecord
+from tests.support.configs import run_config
 from tests.support.reports import Page, groups_of, table
 from tests.support.runs import write_run
 
@@ -68,7 +69,8 @@ def test_only_the_runs_that_are_named_are_reported_with_each_methods_price(tmp_p
     page = write_report(runs, tmp_path / "report", planned=True, say=said.append)
     assert "BCL beats Cross-entropy" in " ".join(said)
     assert re.search(r"Few +Views +Extra epochs\n─+\nce +3 +41.00 ± .*\nbcl .*\ncrt ", said[-1])
-    assert table(page, "*-accuracy", "Views", "Extra epochs") == [("1", "0"), ("3", "0"), ("1", "20")]
+    extra = str(run_config("crt", recipe="classic").extra_epochs)
+    assert table(page, "*-accuracy", "Views", "Extra epochs") == [("1", "0"), ("3", "0"), ("1", extra)]
     assert "focal" not in Page(page).text
 
 

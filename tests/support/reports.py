@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 
 from skcl.comparison.groups import make_groups
 from skcl.comparison.loading import load_results
+from skcl.comparison.run_folders import read_scores
 
 
 class Page(HTMLParser):
@@ -42,4 +43,5 @@ def table(page, name, *columns):
 
 
 def groups_of(root, metric=None, **options):
-    return make_groups(load_results([root], by_class=True).arms, metric, **options)
+    read_scores(arms := load_results([root]).arms)
+    return make_groups(arms, metric, **options)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skcl.comparison.prediction_table import is_prediction_table, read_prediction_tables
 from skcl.comparison.results import GIVEN, PAPER, RUN_FOLDERS, Problem, Results
-from skcl.comparison.run_folders import read_run_folders, read_scores
+from skcl.comparison.run_folders import read_run_folders
 from skcl.comparison.score_table import TableOptions, read_score_table
 from skcl.errors import UserError, listing
 from skcl.runs.folder import RunFolder, find_runs
@@ -17,15 +17,13 @@ from skcl.runs.folder import RunFolder, find_runs
 def load_results(
     paths: Sequence[Path],
     paper: Results | None = None,
-    by_class: bool = False,
     expected: Sequence[Path] = (),
     options: TableOptions | None = None,
     beside: Sequence[Path] = (),
 ) -> Results:
     """`paper` is the paper's own table, to add. `expected` names run folders that are missing if they are not found.
 
-    `by_class` also reads each run's test scores, and `options` say how to read CSV files. `beside` holds runs that
-    these will meet.
+    `options` say how to read CSV files. `beside` holds runs that these will meet.
     """
     options = options or TableOptions()
     if not paths and not paper:
@@ -53,7 +51,6 @@ def load_results(
         raise UserError("--column and --unit say how to read a CSV file, and none is named. Leave them out.")
 
     results = read_run_folders(folders.values(), [run for path in beside if path.is_dir() for run in find_runs(path)])
-    read_scores(results.arms if by_class else ())
     results.strays[RUN_FOLDERS] += [
         Problem("missing", str(path), "No run is there.") for place, path in vacant.items() if place not in folders
     ]

@@ -171,7 +171,7 @@ def _csv_cell(kind: Kind, value: Any, digits: int) -> str:
 
 def as_latex(table: Table) -> str:
     """A float that shrinks to the line, or a longtable where one page is not enough."""
-    alignment = "".join("l" if kind == "text" else "r" for kind in table.columns.values())
+    alignment = "".join("l" if kind in ("text", "ranked") else "r" for kind in table.columns.values())
 
     def line(cells: list[str]) -> str:
         return " & ".join(cells) + r" \\"

@@ -116,5 +116,6 @@ def _answer(breakdown: Breakdown, groups: Sequence[Group]) -> tuple[str, Chart]:
         "Dots are differences between the means of all seeds. Rings are the seeds that pair, and a bar is the 95% "
         "interval over those. The steps come from different runs, so they need not add up."
     )
+    caption += " For a verdict, the thin line must stay clear of zero too." * any(row.deciding for row in rows)
     title = ", ".join(filter(None, [place, "official recipe"]))
     return f"{start} {ending}", Chart("claim", title, caption, "Gain in top-1 accuracy at the best epoch", rows)

@@ -78,13 +78,13 @@ def _leading_contrast(group: Group) -> str:
     elif found.estimate.p is not None:
         doubt = "these images choose among the variants, so they give no verdict"
     elif found.estimate.n == 1:
-        doubt = "one seed cannot tell that from the noise of training"
+        doubt = "one seed cannot show the noise of training"
     else:
         doubt = "the seeds agree exactly, so their noise cannot be judged"
     if outcome == "none" and found.estimate.p is None and (images := over_images(found)):
         if not images.sign:
             return f"{lead}, but {', and '.join(['the draw of the test images could explain that', *doubts])}"
-        lead += ", more than the draw of the test images explains"
+        lead += ", beyond the noise of the test images"
     return f"{lead}, but {', and '.join([doubt, *doubts])}"
 
 

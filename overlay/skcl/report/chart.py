@@ -63,7 +63,7 @@ class Chart:
     @property
     def ticks(self) -> list[tuple[float, str]]:
         low, high = self.limits
-        found = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        found = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
         return [(x, f"{round(x, 9):zg}".replace("-", "−")) for x in map(float, found) if low <= x <= high]
 
 

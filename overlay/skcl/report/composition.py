@@ -61,7 +61,7 @@ def _part(source: str, prefix: str, results: Results, groups: Sequence[Group], s
 
     taken = {"results", "choosing", "runs", *(one.name for one in supplement.sections)}
     names = {group: _unique(group.title, taken) for group in groups}
-    titles = {group: _title(group, groups) for group in groups}
+    titles = _titles(groups)
     scope = counted(sum(group.size for group in groups), "finished run") + "."
     if supplement.answer:
         sentence, opening, in_front = supplement.answer[0], [supplement.answer[1]], []
@@ -101,12 +101,14 @@ def _part(source: str, prefix: str, results: Results, groups: Sequence[Group], s
     )
 
 
-def _title(group: Group, groups: Sequence[Group]) -> str:
-    """The readable one, unless another group would get it too."""
-    firsts = [other.arms[0] for other in groups]
+def _titles(groups: Sequence[Group]) -> dict[Group, str]:
+    """The readable ones, but for groups that would share theirs."""
+    firsts = [group.arms[0] for group in groups]
     titles = [", ".join(filter(None, [place_name(arm), setting_name(arm, firsts)])) for arm in firsts]
-    title = titles[groups.index(group)] or "The test images"
-    return title if titles.count(title) < 2 else group.title
+    return {
+        group: title or "The test images" if titles.count(title) == 1 else group.title
+        for group, title in zip(groups, titles, strict=True)
+    }
 
 
 def _group_blocks(group: Group, name: str, drawn: bool, supplement: Supplement) -> list[Block | None]:

@@ -60,7 +60,8 @@ def _differences(group: Group, verdicts: list[Verdict], name: str, title: str) -
     if any(result.ci95 for result in seeds):
         caption.append("Rings are seeds, and a bar is the 95% interval over them.")
     if sum(bool(row.bounds) for row in rows) > sum(bool(result.ci95) for result in seeds):
-        caption.append("Where seeds show no spread, a bar is the 95% interval over test images.")
+        start = "Where seeds show no spread, a" if any(result.n > 1 for result in seeds) else "A"
+        caption.append(f"{start} bar is the 95% interval over test images.")
     if any(row.deciding for row in rows):
         caption.append("For a verdict, the thin line must stay clear of zero too.")
     axis = f"Difference from {names[reference]} in {_measure(group)}"
@@ -75,7 +76,8 @@ def _scores(group: Group, name: str, title: str) -> Chart | None:
     names, measure = method_names(shown), figure(group.metric)
     wanted = [(names[arm], arm, group.metric) for arm in shown]
     if len(shown) == 1 and measure.metric in ("balanced", "top1") and measure.split == "test":
-        wanted += [(f"{part.title()} classes", shown[0], under_rule_of(group.metric, part)) for part in GROUPS]
+        wanted = [(f"{names[shown[0]]}, all classes", shown[0], group.metric)]
+        wanted += [(f"{part.title()}-shot classes", shown[0], under_rule_of(group.metric, part)) for part in GROUPS]
     digits, rows = 2 if measure.definition.unit == "percent" else 4, []
     for label, arm, key in wanted:
         if found := arm_figure(arm, key):

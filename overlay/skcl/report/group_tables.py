@@ -6,7 +6,7 @@ from skcl.comparison.difference import paired
 from skcl.comparison.groups import Group
 from skcl.comparison.results import Arm, Problem, describe_figure
 from skcl.output.table import Kind, Table, filled_table
-from skcl.report.group_chart import OUTCOMES
+from skcl.report.group_chart import OUTCOMES, over_images
 from skcl.report.names import method_names
 from skcl.scoring.figures import FIGURES, figure, under_rule_of
 from skcl.scoring.seeds import mean_sd
@@ -22,6 +22,8 @@ def contrast_table(group: Group, name: str) -> Table | None:
     if group.reference is None:
         return None
     mixed = any(contrast.comparison.metric != group.metric for contrast in group.contrasts)
+    with_images = [contrast.comparison for contrast in group.contrasts if contrast.comparison.with_images]
+    other_weights = not all(map(over_images, with_images))
     rows = []
     for contrast in group.contrasts:
         found, result, verdict = contrast.comparison, contrast.comparison.estimate, contrast.verdict
@@ -29,7 +31,7 @@ def contrast_table(group: Group, name: str) -> Table | None:
         figures = [result.n, result.mean, result.ci95, result.p, level, contrast.adjusted_p, verdict.seeds_needed]
         words = OUTCOMES[verdict.outcome] + ", on these images" * contrast.only_on_these_images
         words += ", other budget" * (found.a in group.with_other_budgets)
-        both = (found.with_images.mean, found.with_images.ci95) if found.with_images else (None, None)
+        both = (images.mean if other_weights else None, images.ci95) if (images := found.with_images) else (None, None)
         start = [found.a.label, describe_figure([found.a, found.b], found.metric) if mixed else None, words]
         rows.append([*start, *([None] * 9 if found.other_images else [*figures, *both])])
     columns: dict[str, Kind] = {
@@ -46,8 +48,10 @@ def contrast_table(group: Group, name: str) -> Table | None:
         caption += " The p that a verdict needs allows for adding seeds." * (not group.contrasts[0].verdict.planned)
         caption += " Holm's p counts every row, and the seeds needed are for 80% power."
     caption += " Lower is better." * (figure(group.metric).sign < 0)
-    if any(contrast.comparison.with_images for contrast in group.contrasts):
-        caption += " The weights that were kept differ with a 95% interval that covers the draw of the test images."
+    if other_weights:
+        caption += " The last interval is of the weights that were kept, which are those of one epoch."
+    if with_images and all(found.estimate.n == 1 for found in with_images):
+        caption += " With one seed, the last interval covers the test images alone."
     return filled_table(f"{name}-contrasts", f"Against {group.reference.label}", caption, columns, rows, _digits(group))
 
 

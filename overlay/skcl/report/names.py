@@ -19,6 +19,9 @@ METHODS = {
     "posthoc_la": "post-hoc logit adjustment",
     "tau_norm": "tau-normalisation",
     "lda": "LDA",
+    "lda_counts": "LDA, corrected for class sizes",
+    "zero_shot": "Zero-shot",
+    "text_prior": "LDA + text prior",
     "graph_prior": "LDA + graph prior",
     "proco": "ProCo",
     "bcl": "BCL",
@@ -91,9 +94,11 @@ def data_name(arm: Arm) -> tuple[str, str]:
 
 
 def place_name(arm: Arm) -> str:
-    """The data, as it follows "on" in a sentence. Empty if the source does not name it."""
+    """The data, as it follows "on" in a sentence. Empty if the source says nothing of it."""
     name, imbalance = data_name(arm)
-    return name + f" at imbalance {imbalance}" * bool(imbalance) if arm.context.dataset else ""
+    if not arm.context.dataset:
+        return f"the data at imbalance {imbalance}" if imbalance else ""
+    return name + f" at imbalance {imbalance}" * bool(imbalance)
 
 
 def setting_name(arm: Arm, among: Iterable[Arm]) -> str:
