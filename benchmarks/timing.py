@@ -101,19 +101,17 @@ def matmul_rate(device, bf16):
     return 2 * size**3 / best
 
 
-def print_comparison(timings, dataset, device, share=1.0):
-    """`timings` holds each engine's runs, whose epochs had a `share` of the dataset. A run's first epoch is cold."""
+def print_comparison(timings, dataset, device):
+    """`timings` holds each engine's runs. A run's first epoch is cold."""
     modes = {engine: runs[0].metrics[-1]["mode"] for engine, runs in timings.items()}
     flops, rate = epoch_flops(dataset), matmul_rate(device, any("bf16" in mode for mode in modes.values()))
     print(f"{dataset.name}, {len(dataset.train):,} images, on {describe_device(device)}, torch {torch.__version__}")
-    if share < 1:
-        print(f"Each epoch had {share:.1%} of the images, and its time is scaled to the whole, fixed costs included.")
     print(f"floor: {flops / 1e12:.3g} TFLOP an epoch at {rate / 1e9:,.0f} GFLOP/s is {flops / rate:.3g} s")
     wall, cpu = {}, {}
     for engine, runs in timings.items():
-        warm = [seconds / share for run in runs for seconds in run.epochs[1:]]
+        warm = [seconds for run in runs for seconds in run.epochs[1:]]
         wall[engine] = median(warm)
-        cpu[engine] = median(seconds / share for run in runs for seconds in run.cpu_epochs[1:])
+        cpu[engine] = median(seconds for run in runs for seconds in run.cpu_epochs[1:])
         print(
             f"{engine} ({modes[engine]}): {wall[engine]:.4g} s a warm epoch ({len(warm)} took {min(warm):.4g} to "
             f"{max(warm):.4g} s), {cpu[engine]:.4g} CPU-seconds, {wall[engine] * rate / flops:.2f}× the floor, "

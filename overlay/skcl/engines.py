@@ -1,5 +1,6 @@
 """The table of engines, and the one way from a request to trained runs."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import cast
 
@@ -45,5 +46,5 @@ def train(
         return experiment.folder(seed)
     if experiment.baseline:
         listener.note(f"seed {seed}: the edges are chosen by the confusions of {experiment.baseline.name}")
-        train(experiment.baseline, seed, device, None, listener)
+        train(replace(experiment.baseline, threads=experiment.threads), seed, device, None, listener)
     return engine(experiment.engine).train(experiment, seed, device, last, listener)

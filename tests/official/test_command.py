@@ -158,8 +158,7 @@ def test_on_a_cpu_the_native_command_is_named_and_training_carries_on(tiny, tmp_
     monkeypatch.setattr("skcl.cli.training.print_results", lambda runs: None)
     settings = ["--set", "graph_weight=0.25", "--set", "smoothing=0.1", "--stop-after", 2, "--imbalance", 5]
     outcome = skcl("official", "skcl_full", 4, *options(tiny, tmp_path / "my runs"), *settings)
-    estimate, hint = outcome.out.splitlines()[-2:]
-    assert estimate.startswith("On this CPU an epoch takes")
+    hint = outcome.out.splitlines()[-1]
     assert skcl(*shlex.split(hint.partition(": skcl ")[2])).status == 0
     official, native = requests
     assert native == replace(official, engine="native", recipe="official")

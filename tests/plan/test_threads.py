@@ -39,6 +39,7 @@ def test_two_threads_share_no_core_in_a_bf16_backward_pass(
         return loss, extra
 
     monkeypatch.setattr(Objective, "forward", watched)
+    monkeypatch.setattr("skcl.plan.sharing._SMALL_STEP", 0)
     threads(count)
     train(small("bcl", precision=precision), 0, torch.device("cpu"), stop_after=1)
     assert {len(shares) for shares in seen} == {parts}

@@ -11,7 +11,7 @@ from skcl.graph.embedding import MINILM
 from skcl.paper.probe.answers import ProbeAnswers
 from skcl.plan.request import Request
 from skcl.runs.folder import RunFolder
-from skcl.sweep.local import LocalExecutor, choose_slots
+from skcl.sweep.local import LocalExecutor, choose_devices
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import Plan, plan_study
 from skcl.sweep.probe import check_probe, graph_from_descriptions, plan_probe, report_probe
@@ -29,7 +29,7 @@ class Machines:
 
     executor: Literal["local", "slurm"] = "local"
     devices: Sequence[str] = ()
-    runs_per_device: int = 1
+    runs_per_device: int | None = None
     slurm: Mapping[str, Any] = field(default_factory=dict)
 
     def open(self, out: Path) -> Executor:
@@ -43,12 +43,12 @@ class Machines:
             raise UserError(
                 f"--{given} is for Slurm. Add --executor slurm, or choose this machine's GPUs with --device."
             )
-        return LocalExecutor(choose_slots(self.devices, self.runs_per_device))
+        return LocalExecutor(choose_devices(self.devices), self.runs_per_device)
 
     def _slurm(self, out: Path) -> Executor:
         from skcl.sweep.slurm import Resources, SlurmExecutor
 
-        if self.runs_per_device != 1 or tuple(self.devices) not in ((), ("cpu",), ("cuda",)):
+        if self.runs_per_device not in (None, 1) or tuple(self.devices) not in ((), ("cpu",), ("cuda",)):
             raise UserError("Slurm chooses each run's GPU. Drop --device and --runs-per-device, and use --gpus.")
         options: dict[str, Any] = {
             key: str(value) if key in ("time", "gpus") else value for key, value in self.slurm.items()

@@ -15,6 +15,7 @@ from skcl.api.runs import Run, Runs
 from skcl.data.arrays import Data
 from skcl.data.spec import INTERNAL_FIELDS, DataSpec
 from skcl.errors import UserError
+from skcl.methods import live_code
 from skcl.methods.base import Method
 from skcl.plan.description import introduction
 from skcl.plan.devices import choose_device, unused_gpu
@@ -22,6 +23,9 @@ from skcl.plan.experiment import Experiment
 from skcl.plan.listener import Listener, PlainLines
 from skcl.plan.request import Request
 from skcl.plan.run_folders import epochs_to_train, is_complete
+from skcl.plan.sharing import is_short, runs_at_once
+from skcl.sweep.local import check_runs_per_device
+from skcl.sweep.seeds import train_side_by_side
 
 Location = str | os.PathLike[str]
 # The subset seed is a setting, since it is part of the budget.
@@ -41,6 +45,7 @@ def train(
     name: str | None = None,
     graph: Location | None = None,
     device: str | torch.device | None = None,
+    runs_per_device: int | None = None,
     stop_after: int | None = None,
     engine: str = "native",
     set: Mapping[str, Any] | None = None,
@@ -73,8 +78,9 @@ def train(
     )
     every = list(dict.fromkeys(_whole("seeds", seed) for seed in (seeds if isinstance(seeds, Iterable) else [seeds])))
     stop_after = None if stop_after is None else _whole("stop_after", stop_after)
+    check_runs_per_device(runs_per_device)
     experiment = engines.ready(request)
-    _train_seeds(experiment, every, device, stop_after, listener_for(progress))
+    _train_seeds(experiment, every, device, runs_per_device, stop_after, listener_for(progress))
     own = request.variant if experiment.method.fingerprint else None
     arrays = request.data.arrays is not None
     return Runs(
@@ -103,6 +109,7 @@ def _train_seeds(
     experiment: Experiment,
     seeds: Sequence[int],
     device_name: str | torch.device | None,
+    runs_per_device: int | None,
     stop_after: int | None,
     listener: Listener,
 ) -> None:
@@ -113,13 +120,39 @@ def _train_seeds(
     on_cpu = device.type == "cpu" and left > 0
     if on_cpu and device_name is None and (cause := unused_gpu()):
         listener.note(f"No GPU is used. {cause}")
-    listener.planned(left, lambda: engines.engine(experiment.engine).epoch_seconds(experiment) if on_cpu else None)
+    unfinished = [seed for seed in seeds if not is_complete(experiment.folder(seed), last)]
+    state = "finished" if last == experiment.last_epoch() else f"already at epoch {last}"
     for seed in seeds:
-        if is_complete(experiment.folder(seed), last):
-            state = "finished" if last == experiment.last_epoch() else f"already at epoch {last}"
+        if seed not in unfinished:
             listener.note(f"seed {seed}: {state}, skipped")
-        else:
-            engines.train(experiment, seed, device, stop_after, listener)
+    at_once = _seeds_at_once(experiment, unfinished, device, runs_per_device, left)
+    listener.planned(left, at_once, on_cpu)
+    if at_once > 1:
+        listener.note(f"{at_once} seeds train side by side. --runs-per-device changes that.")
+        train_side_by_side(experiment, unfinished, device, last, at_once, listener)
+    else:
+        for seed in unfinished:
+            engines.train(experiment, seed, device, stop_after, listener.of_one_run())
+
+
+def _seeds_at_once(
+    experiment: Experiment, seeds: Sequence[int], device: torch.device, asked: int | None, epochs: int
+) -> int:
+    """`epochs` are left over all `seeds`."""
+    if len(seeds) < 2 or asked == 1:
+        return 1
+    is_live = experiment.dataset.spec.arrays is not None or experiment.method.fingerprint.startswith(live_code.PREFIX)
+    if is_live or int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        if asked:
+            raise UserError(
+                "Seeds cannot train side by side under torchrun, on arrays, or with a class that is given as an "
+                "object. Leave out --runs-per-device, or give a folder and FILE.py:CLASS."
+            )
+        return 1
+    if asked:
+        return min(asked, len(seeds))
+    configs = [experiment.config(seed) for seed in seeds]
+    return 1 if is_short(configs[0], epochs // len(seeds)) else runs_at_once(configs, device)
 
 
 def _as_text(value: Any) -> Any:

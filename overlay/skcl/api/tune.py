@@ -65,7 +65,7 @@ def tune(
     engine: str | None = None,
     set: Mapping[str, Any] | None = None,
     device: str | Sequence[str] = (),
-    runs_per_device: int = 1,
+    runs_per_device: int | None = None,
     executor: Literal["local", "slurm"] = "local",
     slurm: Mapping[str, Any] | None = None,
     progress: bool = True,

@@ -24,14 +24,10 @@ def run(
         epochs: The length of each run.
         device: The first GPU, if there is one.
     """
-    import torch
-
     from skcl.cli.training import train_and_print
 
     options = RunOptions(seeds=seeds, data="digits-lt", out=out, device=device)
     groups = []
-    # Steps this small are faster on one thread than on several.
-    torch.set_num_threads(1)
     for variant in ("bcl", "skcl"):
         groups.append(train_and_print(variant, options, epochs=epochs, recipe="demo")[0].path.parent)
         say()

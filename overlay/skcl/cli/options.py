@@ -24,6 +24,8 @@ class RunOptions(DataOptions):
     """The recipe's if not given."""
     device: Annotated[str | None, arg(metavar="cpu|cuda|cuda:N")] = None
     """The first GPU, if there is one."""
+    runs_per_device: Annotated[int | None, arg(metavar="N")] = None
+    """How many seeds train side by side. By default as many as pay, within the memory."""
     stop_after: Annotated[int | None, arg(metavar="EPOCHS")] = None
     """Pause each run when it has this many epochs. The schedule stays that of the whole run."""
     set: Annotated[list[list[str]], UseAppendAction, arg(metavar="KEY=VALUE")] = field(default_factory=list)
@@ -37,8 +39,9 @@ class RunOptions(DataOptions):
         """As `skcl.train` takes them."""
         shorthands = {"batch_size": self.batch_size, "extra_loss": self.extra_loss}
         changes = split_assignments(assignment for group in self.set for assignment in group)
+        plain = ("seeds", "graph", "out", "device", "runs_per_device", "stop_after", "name")
         return {
             "data": self.spec(self.data),
             "set": changes | {key: value for key, value in shorthands.items() if value is not None},
-            **{key: getattr(self, key) for key in ("seeds", "graph", "out", "device", "stop_after", "name")},
+            **{key: getattr(self, key) for key in plain},
         }

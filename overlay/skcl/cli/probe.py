@@ -37,7 +37,7 @@ def run(
     set: Annotated[tuple[tuple[str, ...], ...], UseAppendAction, arg(metavar="KEY=VALUE")] = (),
     out: Annotated[Path, arg(metavar="DIR")] = Path("probe"),
     device: Annotated[tuple[str, ...], arg(metavar="cpu|cuda|cuda:N")] = (),
-    runs_per_device: Annotated[int, arg(metavar="N")] = 1,
+    runs_per_device: Annotated[int | None, arg(metavar="N")] = None,
     json: FlagCreatePairsOff[bool] = False,
 ) -> None:
     """Would a language graph help on these images? Three answers, from a pretrained backbone's frozen features.
@@ -53,7 +53,7 @@ def run(
         set: Change any setting in docs/settings.md, or a method's option, in the variants that read it.
         out: Where the runs go. The page goes to reports/ there.
         device: One or more. Every GPU if not given, or the CPU if there is none.
-        runs_per_device: How many runs share each device.
+        runs_per_device: How many runs share each device. By default as many as pay, within the memory.
         json: Print one JSON object. Progress then goes to standard error.
     """
     changes = split_assignments(assignment for group in set for assignment in group)

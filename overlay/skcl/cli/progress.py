@@ -1,12 +1,12 @@
-"""Progress with the time left: a bar on a terminal, plain lines in a log file."""
+"""Progress with the time left: a bar for each run on a terminal, and plain lines in a log file."""
 
 import time
 from collections import deque
-from collections.abc import Callable
+from statistics import median_low
 from types import TracebackType
 from typing import Self
 
-from rich.progress import BarColumn, Progress, TextColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from skcl.cli.console import console, duration, say
 from skcl.output.text import printable
@@ -15,23 +15,23 @@ from skcl.runs.folder import Metrics
 
 SECONDS_BETWEEN_LINES = 60
 _EPOCHS_TIMED = 5
+# After the first step, which is cold.
+_STEPS_TIMED = 3
 
 
 class ProgressDisplay(Listener):
-    """The time left covers every run of the command. `on_cpu` is said beside the first estimate of it on a CPU."""
+    """The time left covers every run of the command, and comes from its own steps and epochs on either engine.
+
+    `on_cpu` is said before training on a CPU.
+    """
 
     def __init__(self, on_cpu: str = "") -> None:
-        self.on_cpu, self.epochs_left = on_cpu, 0
-        self.label = self.work = ""
-        self.work_began = (0.0, 0)
-        self.epochs_done = self.last_epoch = self.steps_done = self.steps_per_epoch = 0
+        self.on_cpu, self.epochs_left, self.at_once, self.owes_estimate = on_cpu, 0, 1, False
         self.durations: deque[float] = deque(maxlen=_EPOCHS_TIMED)
-        self.epoch_began = self.first_step = self.last_line = time.monotonic()
-        self.first_steps_done = 0
         screen = console()
         columns = (BarColumn(bar_width=16), TextColumn("{task.description}", markup=False))
         self.bar = Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
-        self.task = self.bar.add_task("starting", total=None)
+        self.runs: list[_RunDisplay] = []
 
     def __enter__(self) -> Self:
         return self
@@ -43,17 +43,48 @@ class ProgressDisplay(Listener):
     def note(self, text: str) -> None:
         say(printable(text))
 
-    def planned(self, epochs: int, epoch_seconds: Callable[[], float | None]) -> None:
-        self.epochs_left = epochs
-        if seconds := epoch_seconds():
-            say(
-                f"On this CPU an epoch takes roughly {duration(seconds)}, so {epochs} to train take "
-                f"{duration(seconds * epochs)}. Ctrl-C stops; the same command resumes."
-            )
-            if self.on_cpu:
-                say(self.on_cpu)
+    def planned(self, epochs: int, at_once: int, on_cpu: bool) -> None:
+        self.epochs_left, self.at_once, self.owes_estimate = epochs, at_once, on_cpu
+        if on_cpu and self.on_cpu:
+            say(self.on_cpu)
         if not self.bar.disable:
             self.bar.start()
+
+    def of_one_run(self) -> Listener:
+        self.runs.append(_RunDisplay(self))
+        return self.runs[-1]
+
+    def time_left(self, by_steps: float | None = None) -> str:
+        """`by_steps` is an epoch's length as its first steps suggest, which serves until one has ended."""
+        # The lower median, because a first epoch includes start-up and compilation.
+        seconds = median_low(self.durations) if self.durations else by_steps
+        epochs = self.epochs_left - sum(run.share_of_epoch for run in self.runs)
+        if seconds is None or epochs <= 0:
+            return ""
+        left = duration(seconds * epochs / self.at_once)
+        if self.owes_estimate:
+            self.owes_estimate = False
+            say(
+                f"On this CPU an epoch takes roughly {duration(seconds)}, so the {self.epochs_left} that are left take "
+                f"{left}. Ctrl-C stops; the same command resumes."
+            )
+        return f"  {left} left"
+
+
+class _RunDisplay(Listener):
+    def __init__(self, whole: ProgressDisplay) -> None:
+        self.whole, self.bar = whole, whole.bar
+        self.task: TaskID = self.bar.add_task("starting", total=None)
+        self.label = self.work = ""
+        self.epochs_done = self.last_epoch = self.steps_per_epoch = 0
+        self.share_of_epoch = 0.0
+        self.epoch_began = self.last_line = time.monotonic()
+        # When the first step of the epoch, or the first image of the work, was reported, and its number.
+        self.first_step: tuple[float, int] | None = None
+        self.work_began = (0.0, 0)
+
+    def note(self, text: str) -> None:
+        self.whole.note(text)
 
     def working(self, label: str, done: int, total: int) -> None:
         now = time.monotonic()
@@ -66,40 +97,31 @@ class ProgressDisplay(Listener):
 
     def started(self, label: str, epochs_done: int, last_epoch: int, steps_per_epoch: int) -> None:
         self.label, self.epochs_done, self.last_epoch = label, epochs_done, last_epoch
-        self.steps_done, self.steps_per_epoch = 0, steps_per_epoch
+        self.steps_per_epoch = steps_per_epoch
         self.epoch_began = self.last_line = time.monotonic()
         say(f"{label}: " + (f"resuming after epoch {epochs_done}" if epochs_done else "starting"))
 
     def step(self, steps_done: int, loss: float | None) -> None:
         now = time.monotonic()
-        if not self.steps_done:
-            self.first_step, self.first_steps_done = now, steps_done
-        self.steps_done = steps_done
+        self.first_step = began, first = self.first_step or (now, steps_done)
+        self.share_of_epoch = min(1, steps_done / self.steps_per_epoch)
+        timed = steps_done - first
+        by_steps = (now - began) / timed * self.steps_per_epoch if timed >= _STEPS_TIMED else None
         text = f"{self.label}  epoch {self.epochs_done + 1}/{self.last_epoch}  step {steps_done}/{self.steps_per_epoch}"
-        text += ("" if loss is None else f"  loss {loss:.3f}") + self._time_left()
-        self._show(text, self.epochs_done + steps_done / self.steps_per_epoch, self.last_epoch)
+        text += ("" if loss is None else f"  loss {loss:.3f}") + self.whole.time_left(by_steps)
+        self._show(text, self.epochs_done + self.share_of_epoch, self.last_epoch)
 
     def epoch(self, metrics: Metrics) -> None:
-        now = time.monotonic()
-        self.durations.append(now - self.epoch_began)
+        now, whole = time.monotonic(), self.whole
+        whole.durations.append(now - self.epoch_began)
+        whole.epochs_left -= 1
         self.epoch_began = self.last_line = now
-        self.epochs_done, self.steps_done = metrics["epoch"], 0
-        self.epochs_left -= 1
-        say(f"{self.label}  epoch {self.epochs_done}/{self.last_epoch}  {epoch_figures(metrics)}{self._time_left()}")
+        self.epochs_done, self.share_of_epoch, self.first_step = metrics["epoch"], 0.0, None
+        self.bar.update(self.task, visible=self.epochs_done < self.last_epoch)
+        say(f"{self.label}  epoch {self.epochs_done}/{self.last_epoch}  {epoch_figures(metrics)}{whole.time_left()}")
 
     def _show(self, text: str, done: float, total: int) -> None:
-        self.bar.update(self.task, description=text, completed=done, total=total)
+        self.bar.update(self.task, description=text, completed=done, total=total, visible=True)
         if self.bar.disable and (now := time.monotonic()) - self.last_line >= SECONDS_BETWEEN_LINES:
             self.last_line = now
             say(text)
-
-    def _time_left(self) -> str:
-        if self.durations:
-            # The lower median, because a first epoch includes start-up and compilation.
-            epoch_seconds = sorted(self.durations)[(len(self.durations) - 1) // 2]
-        elif (steps_timed := self.steps_done - self.first_steps_done) > 0:
-            epoch_seconds = (time.monotonic() - self.first_step) / steps_timed * self.steps_per_epoch
-        else:
-            return ""
-        left = epoch_seconds * (self.epochs_left - self.steps_done / self.steps_per_epoch)
-        return f"  {duration(left)} left" if left > 0 else ""

@@ -22,7 +22,7 @@ def run(
     status: FlagCreatePairsOff[bool] = False,
     out: Annotated[Path, arg(metavar="DIR")] = Path("runs"),
     device: Annotated[tuple[str, ...], arg(metavar="cpu|cuda|cuda:N")] = (),
-    runs_per_device: Annotated[int, arg(metavar="N")] = 1,
+    runs_per_device: Annotated[int | None, arg(metavar="N")] = None,
     stop_after: Annotated[int | None, arg(metavar="EPOCHS")] = None,
 ) -> None:
     """Train every run of a study, and write its report. Running it again does only what is missing.
@@ -36,7 +36,7 @@ def run(
         status: Show what is done, running, failed and waiting.
         out: Where run folders go. The report goes to reports/STUDY there.
         device: One or more. Every GPU if not given, or the CPU if there is none.
-        runs_per_device: How many runs share each device.
+        runs_per_device: How many runs share each device. By default as many as pay, within the memory.
         stop_after: Pause each run when it has this many epochs. The schedule stays that of the whole run.
     """
     overrides = replace(changes.overrides(), methods=[entry for group in method for entry in group])

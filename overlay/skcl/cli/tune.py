@@ -25,7 +25,7 @@ def run(
     status: FlagCreatePairsOff[bool] = False,
     out: Annotated[Path, arg(metavar="DIR")] = Path("runs"),
     device: Annotated[tuple[str, ...], arg(metavar="cpu|cuda|cuda:N")] = (),
-    runs_per_device: Annotated[int, arg(metavar="N")] = 1,
+    runs_per_device: Annotated[int | None, arg(metavar="N")] = None,
     json: FlagCreatePairsOff[bool] = False,
 ) -> None:
     """Give each method as many trials, choose on validation images, and test the winners. Running it again resumes.
@@ -37,7 +37,7 @@ def run(
         status: Show what is done, running, failed and waiting.
         out: Where run folders go. The report goes to reports/STUDY there.
         device: One or more. Every GPU if not given, or the CPU if there is none.
-        runs_per_device: How many runs share each device.
+        runs_per_device: How many runs share each device. By default as many as pay, within the memory.
         json: Print the trials and the winners' runs as one JSON object. Progress then goes to standard error.
     """
     if dry_run or status:

@@ -1,4 +1,4 @@
-"""The machine under a run: whether a step fits, how long an epoch takes, and process-wide settings."""
+"""The machine under a run: whether a step fits, and process-wide settings."""
 
 import ctypes
 import platform
@@ -12,14 +12,12 @@ from skcl.errors import UserError
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.native.modes import choose_mode
 from skcl.plan.experiment import Experiment
-from skcl.plan.step_cost import ImageCost, image_cost
+from skcl.plan.step_cost import image_cost
 
 # glibc's names for the options of mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 # Each variant that one process trains is a compilation of the same function.
 _COMPILED_VARIANTS = 256
-# A whole epoch over the cold sample of it, as measured on x86.
-_OVERHEAD = 1.0
 
 
 def check_step_fits(experiment: Experiment, device: torch.device) -> None:
@@ -27,20 +25,15 @@ def check_step_fits(experiment: Experiment, device: torch.device) -> None:
     if device.type != "cpu" or experiment.settings.backbone_weights == "frozen":
         return
     batch_size = min(experiment.settings.batch_size, len(experiment.dataset.train))
-    per_image = len(experiment.method.kind.views) * _cost(experiment, most_images=3, tries=1).kept_bytes
+    record = experiment.backbone.record if experiment.backbone else RESNET32
+    side = experiment.settings.input_size or experiment.dataset.image_size
+    cost = image_cost(record, side, 3, choose_mode(experiment.settings, device).bf16, tries=1)
+    per_image = len(experiment.method.kind.views) * cost.kept_bytes
     if batch_size * per_image > (memory := machine_memory()):
         raise UserError(
             f"A batch of {batch_size} needs about {batch_size * per_image / 1e9:.0f} GB, and this machine has "
             f"{memory / 1e9:.0f}. Use --batch-size {max(1, int(memory / 2 / per_image))} or a smaller --image-size."
         )
-
-
-def cpu_epoch_seconds(experiment: Experiment) -> float:
-    """A rough figure, for use until there are real steps to time."""
-    views, splits = len(experiment.method.kind.views), experiment.dataset.splits
-    with tuned_for(torch.device("cpu")):
-        cost, training = _cost(experiment, views * experiment.settings.batch_size, tries=3), len(splits.pop("train"))
-    return _OVERHEAD * cost.epoch_seconds(views * training, sum(map(len, splits.values())))
 
 
 @contextmanager
@@ -72,9 +65,3 @@ def _keeping_freed_memory() -> Iterator[None]:
         for option, value in ((_M_MMAP_MAX, 65536), (_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**26)):
             libc.mallopt(option, value)
         libc.malloc_trim(0)
-
-
-def _cost(experiment: Experiment, most_images: int, tries: int) -> ImageCost:
-    record = experiment.backbone.record if experiment.backbone else RESNET32
-    side = experiment.settings.input_size or experiment.dataset.image_size
-    return image_cost(record, side, most_images, choose_mode(experiment.settings, torch.device("cpu")).bf16, tries)

@@ -18,12 +18,13 @@ from skcl.native.process_group import ProcessGroup, join_group
 from skcl.native.progress import Progress
 from skcl.native.rehearsal import rehearsed
 from skcl.native.rescoring import StoredRun
-from skcl.native.runtime import check_step_fits, cpu_epoch_seconds, tuned_for
+from skcl.native.runtime import check_step_fits, tuned_for
 from skcl.native.training import Training
 from skcl.plan.devices import describe_device, execution_record
 from skcl.plan.experiment import Experiment
 from skcl.plan.listener import Listener
 from skcl.plan.run_folders import began_with, opened
+from skcl.plan.sharing import threads_for, using_threads
 from skcl.runs.checkpoint import load_checkpoint
 from skcl.runs.folder import RunFolder
 from skcl.runs.writer import RunWriter, all_finite
@@ -35,10 +36,6 @@ def check_ready() -> None:
 
 def accept(experiment: Experiment) -> Experiment:
     return experiment
-
-
-def epoch_seconds(experiment: Experiment) -> float | None:
-    return None if experiment.settings.backbone_weights == "frozen" else cpu_epoch_seconds(experiment)
 
 
 def train(experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener) -> RunFolder:
@@ -76,13 +73,14 @@ def _train(
     group: ProcessGroup,
 ) -> None:
     confusions = _baseline_confusions(experiment, seed, device, listener)
+    threads = threads_for(experiment.config(seed), experiment.folder(seed), device, experiment.threads, listener)
     # Every process has now seen the folder as it was, and has decided alike.
     group.wait()
     with ExitStack() as held:
         writer = None
         if group.leads:
             folder = held.enter_context(
-                opened(experiment, seed, {"device": describe_device(device), **mode.record(device)})
+                opened(experiment, seed, {"device": describe_device(device, threads), **mode.record(device)})
             )
             writer = held.enter_context(closing(RunWriter(folder, experiment.dataset_for(seed))))
         for notice in mode.notices:
@@ -90,6 +88,8 @@ def _train(
         checkpoint = group.from_leader(writer.resumed if writer else None)
         resumed = partial(Training, experiment, seed, device, mode, group, listener, confusions=confusions)
         run, harmless = resumed(checkpoint), set[str]()
+        # Only now, so that a backbone's features are computed on all threads, while other runs wait for them.
+        held.enter_context(using_threads(threads))
         done = checkpoint["epoch"] if checkpoint else 0
         steps = experiment.settings.steps(len(experiment.dataset.train))
         listener.started(f"seed {seed} ({mode})", done, last, steps)

@@ -14,7 +14,6 @@ import torch
 
 from skcl.data.loading import CIFAR_SIZE
 from skcl.errors import RunFailed, UserError
-from skcl.model.backbones.resnet32 import RESNET32
 from skcl.official.arguments import overrides, script_name
 from skcl.official.entry import WORKING_DIR_VARIABLE
 from skcl.official.events import CHANNEL_VARIABLE
@@ -24,14 +23,12 @@ from skcl.plan.devices import describe_device
 from skcl.plan.experiment import Experiment
 from skcl.plan.listener import Listener
 from skcl.plan.run_folders import is_complete, opened
-from skcl.plan.step_cost import image_cost
+from skcl.plan.sharing import threads_for
 from skcl.runs.folder import RunFolder
 
 # The scripts start with `python`. This turns that word into our entry point, in the very same process.
 _RUN_SCRIPT = 'python() { exec "$SKCL_PYTHON" -P -m skcl.official.entry "$@"; }; source "./$0" "$@"'
 _POLL_SECONDS = 1.0
-# A whole epoch over the cold sample of it, as measured on two x86 cores.
-_OVERHEAD = 2.0
 
 
 def project_dir() -> Path:
@@ -53,12 +50,6 @@ def accept(experiment: Experiment) -> Experiment:
     return replace(experiment, code={**experiment.code, "upstream_edits": edits}) if edits else experiment
 
 
-def epoch_seconds(experiment: Experiment) -> float | None:
-    dataset = experiment.dataset
-    cost = image_cost(RESNET32, CIFAR_SIZE, 3 * experiment.settings.batch_size)
-    return _OVERHEAD * cost.epoch_seconds(3 * len(dataset.train), len(dataset.test))
-
-
 def upstream_command(experiment: Experiment, seed: int, last: int) -> list[str]:
     """The script in upstream's `run_files`, and its arguments."""
     config, folder = experiment.config(seed), experiment.folder(seed).path.absolute()
@@ -78,12 +69,13 @@ def expanded_command(command: list[str]) -> list[str]:
 
 def train(experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener) -> RunFolder:
     upstream = project_dir() / "upstream"
-    environment = {"device": describe_device(device), "upstream": git(upstream, "rev-parse", "HEAD")}
+    threads = threads_for(experiment.config(seed), experiment.folder(seed), device, experiment.threads, listener)
+    environment = {"device": describe_device(device, threads), "upstream": git(upstream, "rev-parse", "HEAD")}
     with opened(experiment, seed, environment) as folder:
         if not is_complete(folder, last):
             steps = math.ceil(len(experiment.dataset.train) / experiment.settings.batch_size)
             process = _Process(folder, listener, f"seed {seed}", last, steps)
-            process.run(upstream_command(experiment, seed, last), upstream, device)
+            process.run(upstream_command(experiment, seed, last), upstream, _environment(device, threads))
     return folder
 
 
@@ -94,14 +86,14 @@ class _Process:
         self.folder, self.listener, self.label, self.last, self.steps = folder, listener, label, last, steps
         self.log_file = folder.path / "official.log"
 
-    def run(self, command: list[str], upstream: Path, device: torch.device) -> None:
+    def run(self, command: list[str], upstream: Path, environment: dict[str, str]) -> None:
         ours, theirs = socket.socketpair()
         with ours, self.log_file.open("ab") as log:
             with theirs:
                 process = subprocess.Popen(
                     ["bash", "-c", _RUN_SCRIPT, *command],
                     cwd=upstream / "run_files",
-                    env=_environment(device) | {CHANNEL_VARIABLE: str(theirs.fileno())},
+                    env=environment | {CHANNEL_VARIABLE: str(theirs.fileno())},
                     pass_fds=[theirs.fileno()],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
@@ -152,7 +144,7 @@ class _Process:
         return f"Upstream's training {cause}. Its output is in {self.log_file}. The same command resumes the run."
 
 
-def _environment(device: torch.device) -> dict[str, str]:
+def _environment(device: torch.device, threads: int) -> dict[str, str]:
     """Upstream's resume path assumes the first GPU, so the chosen one is the only one that it sees."""
     visible = ""
     if device.type == "cuda":
@@ -160,6 +152,7 @@ def _environment(device: torch.device) -> dict[str, str]:
         visible = offered.split(",")[device.index or 0] if offered else str(device.index or 0)
     return os.environ | {
         "CUDA_VISIBLE_DEVICES": visible,
+        "OMP_NUM_THREADS": str(threads),
         "SKCL_PYTHON": sys.executable,
         WORKING_DIR_VARIABLE: str(Path.cwd()),
         "PYTHONUNBUFFERED": "1",

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from skcl.errors import UserError
+from skcl.output.text import counted
 
 _BUILDS = "pytorch.org/get-started lists the builds"
 
@@ -53,10 +54,10 @@ def unused_gpu() -> str | None:
     return None
 
 
-def describe_device(device: torch.device) -> str:
+def describe_device(device: torch.device, threads: int | None = None) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"CPU ({platform.machine()}, {torch.get_num_threads()} threads)"
+    return f"CPU ({platform.machine()}, {counted(threads or torch.get_num_threads(), 'thread')})"
 
 
 def execution_record(device: torch.device, mode: str) -> dict[str, Any]:

@@ -18,9 +18,6 @@ class Engine(Protocol):
     def accept(self, experiment: Experiment) -> Experiment:
         """Refuse what the engine cannot train, and add what it contributes to the runs' identity."""
 
-    def epoch_seconds(self, experiment: Experiment) -> float | None:
-        """A rough figure for this machine's CPU, if one is worth giving."""
-
     def train(
         self, experiment: Experiment, seed: int, device: torch.device, last: int, listener: Listener
     ) -> RunFolder:

@@ -42,6 +42,7 @@ class Experiment:
     code: Mapping[str, str]
     out: Path
     workers: int  # threads that load streamed images
+    threads: int | None = None  # a new run's share of the machine, if it does not have it all
     trials: int = 0
     tuned: tuple[str, ...] = ()
     edition: int = EDITION

@@ -1,7 +1,5 @@
 """How training reports its progress."""
 
-from collections.abc import Callable
-
 from skcl.output.text import printable
 from skcl.runs.folder import Metrics
 
@@ -12,8 +10,12 @@ class Listener:
     def note(self, text: str) -> None:
         """Something that the user should know."""
 
-    def planned(self, epochs: int, epoch_seconds: Callable[[], float | None]) -> None:
-        """So many `epochs` are left, over all seeds. `epoch_seconds` times a few steps to estimate one, if it can."""
+    def planned(self, epochs: int, at_once: int, on_cpu: bool) -> None:
+        """So many `epochs` are left over all seeds, of which `at_once` train side by side."""
+
+    def of_one_run(self) -> "Listener":
+        """What one of the seeds reports to, from here on."""
+        return self
 
     def working(self, label: str, done: int, total: int) -> None:
         """Long work before the first epoch, counted in images."""
@@ -31,6 +33,11 @@ class Listener:
 class PlainLines(Listener):
     """It prints a line for each epoch, which suits a log file, a script and a notebook."""
 
+    label = ""
+
+    def of_one_run(self) -> Listener:
+        return PlainLines()
+
     def note(self, text: str) -> None:
         print(printable(text), flush=True)
 
@@ -39,10 +46,11 @@ class PlainLines(Listener):
             self.note(f"computed the {label}: {total:,}")
 
     def started(self, label: str, epochs_done: int, last_epoch: int, steps_per_epoch: int) -> None:
+        self.label = label
         self.note(f"{label}: " + (f"resuming after epoch {epochs_done}" if epochs_done else "starting"))
 
     def epoch(self, metrics: Metrics) -> None:
-        self.note(f"epoch {metrics['epoch']}  {epoch_figures(metrics)}")
+        self.note(f"{self.label}  epoch {metrics['epoch']}  {epoch_figures(metrics)}")
 
 
 def epoch_figures(metrics: Metrics) -> str:

@@ -46,3 +46,8 @@ def image_cost(backbone: BackboneRecord, side: int, most_images: int, bf16: bool
                 encode(encoder, images, bf16).sum().backward()
             timings.append(time.perf_counter() - began)
     return ImageCost(min(timings) / len(images), sum(kept.values()) / len(images))
+
+
+def weight_bytes(backbone: BackboneRecord) -> int:
+    with torch.random.fork_rng(devices=[]):
+        return sum(tensor.nbytes for tensor in family(backbone.family).build(backbone.architecture).parameters())

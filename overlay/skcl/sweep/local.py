@@ -8,28 +8,27 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Pipe, wait
+from pathlib import Path
 
 import torch
 
 from skcl.errors import UserError
 from skcl.plan.devices import choose_device
-from skcl.sweep.attempt import Outcome
+from skcl.plan.sharing import available_threads, runs_at_once
+from skcl.sweep.attempt import Call, Outcome
 from skcl.sweep.job import Job
 
 _POLL_SECONDS = 1.0
 
 
-def choose_slots(names: Sequence[str], runs_per_device: int) -> list[str]:
-    """A device for each run at a time. Every device gets one run before any gets a second.
+def choose_devices(names: Sequence[str]) -> list[str]:
+    """`cuda` is every GPU. With no name it is that too, or the CPU where there is none."""
+    return list(dict.fromkeys(device for name in names or ["auto"] for device in _devices(name.lower())))
 
-    `cuda` is every GPU. With no name it is that too, or the CPU where there is none.
-    """
-    if runs_per_device < 1:
-        raise UserError(f"--runs-per-device must be 1 or more; got {runs_per_device}.")
-    devices: list[str] = []
-    for name in names or ["auto"]:
-        devices += _devices(name.lower())
-    return list(dict.fromkeys(devices)) * runs_per_device
+
+def check_runs_per_device(count: int | None) -> None:
+    if count is not None and not (isinstance(count, int) and count >= 1):
+        raise UserError(f"--runs-per-device must be 1 or more; got {count}.")
 
 
 def _devices(name: str) -> list[str]:
@@ -44,12 +43,14 @@ def _devices(name: str) -> list[str]:
 class Worker:
     """A training process. It ends with this one, however that ends."""
 
-    def __init__(self, device: str) -> None:
-        # The number of threads changes the rounding, so it stays what `skcl train` would use.
-        self.line, theirs = Pipe()
+    def __init__(self, device: str, threads: int, relays: bool = False) -> None:
+        """A new run gets `threads`. A worker that `relays` sends its progress here, and keeps no log."""
+        self.relays, (self.line, theirs) = relays, Pipe()
         with theirs:
+            arguments = [str(theirs.fileno()), device, str(threads), "relay" if relays else "log"]
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", "skcl.sweep.worker", str(theirs.fileno()), device],
+                [sys.executable, "-P", "-u", "-m", "skcl.sweep.worker", *arguments],
+                env=_environment(),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,
@@ -60,16 +61,19 @@ class Worker:
         with contextlib.suppress(OSError):
             self.line.send(job)
 
-    def outcome(self, job: Job) -> Outcome:
+    def receive(self, job: Job) -> Outcome | Call:
         try:
             return self.line.recv()
         except (EOFError, OSError):
             self.stop()
         if (status := self.process.returncode) < 0:
-            cause = f"was killed by signal {-status}; if memory ran out, train fewer runs at once"
+            cause = f"was killed by signal {-status}; if memory ran out, lower --runs-per-device"
         else:
             cause = f"ended with status {status}"
-        return Outcome("failed", f"Its process {cause}. Its output is in {job.log_file}.")
+        return Outcome(
+            "failed",
+            f"The process of seed {job.seed} {cause}." + f" Its output is in {job.log_file}." * (not self.relays),
+        )
 
     def stop(self) -> None:
         """A kill loses the epoch under way and nothing else, so there is no gentler way to wait for."""
@@ -78,6 +82,12 @@ class Worker:
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
         self.line.close()
+
+
+def _environment() -> dict[str, str]:
+    """A worker finds the modules that this process does, and has as many threads at most."""
+    path = os.pathsep.join(folder for folder in sys.path if Path(folder).is_absolute())
+    return {"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONPATH": path, "OMP_NUM_THREADS": str(available_threads())}
 
 
 @dataclass
@@ -102,10 +112,20 @@ def _may_follow(job: Job, last: Job) -> bool:
 
 
 class LocalExecutor:
-    def __init__(self, devices: Sequence[str]) -> None:
-        self.slots = [_Slot(device) for device in devices]
+    """Without `runs_per_device`, each device trains as many runs side by side as pay, within the memory."""
+
+    def __init__(self, devices: Sequence[str], runs_per_device: int | None = None) -> None:
+        check_runs_per_device(runs_per_device)
+        self.devices, self.runs_per_device, self.threads = list(devices), runs_per_device, 1
+        self.slots: list[_Slot] = []
 
     def adopt(self, jobs: Sequence[Job]) -> list[tuple[Job, str]]:
+        """Nothing outlives a local sweep, so this only makes room for the jobs."""
+        configs, first = [job.order.config for job in jobs], torch.device(self.devices[0])
+        each = self.runs_per_device or runs_at_once(configs, first, len(self.devices))
+        # Every device gets one run before any gets a second.
+        self.slots = [_Slot(device) for device in self.devices * each]
+        self.threads = max(1, available_threads() // max(1, min(len(self.slots), len(jobs))))
         return []
 
     def start(self, ready: Sequence[Job]) -> list[tuple[Job, str]]:
@@ -120,7 +140,7 @@ class LocalExecutor:
             job = next((job for job in queue if slot.job and _may_follow(job, slot.job)), None)
             if job is None or slot.worker is None:
                 slot.clear()
-                job, slot.worker = queue[0], Worker(slot.device)
+                job, slot.worker = queue[0], Worker(slot.device, self.threads)
             queue.remove(job)
             slot.job, slot.busy = job, True
             slot.worker.send(job)
@@ -132,7 +152,9 @@ class LocalExecutor:
         ended = []
         for slot in self.slots:
             if slot.worker and slot.job and slot.worker.line in answered:
-                ended.append((slot.job, outcome := slot.worker.outcome(slot.job)))
+                outcome = slot.worker.receive(slot.job)
+                assert isinstance(outcome, Outcome)
+                ended.append((slot.job, outcome))
                 slot.busy = False
                 # After a failure nothing is known about the state of the process or of its GPU.
                 if outcome.kind == "failed":
