@@ -114,6 +114,15 @@ def test_the_answer_is_about_the_variant_that_validation_chooses(tmp_path):
     assert "Cross-entropy leads Class-balanced loss (the best on validation" in answer(groups_of(tmp_path))
 
 
+@pytest.mark.parametrize("ahead", ["cb", "la"])
+def test_test_scores_break_no_tie_on_validation_images(tmp_path, ahead):
+    for variant in ("ce", "cb", "la"):
+        logged = {epoch: {"validation": 50 if variant == "ce" else 55} for epoch in range(1, 13)}
+        write_run(tmp_path, variant, top1=50 + (variant == ahead), logged=logged, **CLASSIC)
+    [group] = groups_of(tmp_path)
+    assert group.leader.label == "cb" and "Class-balanced loss (the best on validation" in answer([group])
+
+
 def test_several_data_sets_are_counted(tmp_path):
     for dataset, gains in (("a", "la"), ("b", "la"), ("c", "mixup")):
         write_rivals(tmp_path, {"la": GAINS[gains]}, dataset=dataset, fingerprint=dataset)

@@ -90,7 +90,7 @@ class Group:
     @property
     def leader(self) -> Arm | None:
         """The best arm on validation images where all have them, and otherwise by the group's metric."""
-        arms = [arm for arm in self.finished if arm.values(self.metric)]
+        arms = sorted((arm for arm in self.finished if arm.values(self.metric)), key=str)
         key = "validation" if all(arm.values("validation") for arm in arms) else self.metric
         return max(arms, key=lambda arm: (not arm.used_half_b, merit(arm, key)), default=None)
 
@@ -188,6 +188,8 @@ def choose_variant(group: Group) -> VariantChoice | None:
     keys = "half_b", "half_a"
     if all(arm.values("validation") for arm in (*arms, group.baseline)):
         keys = "validation", DEFAULT_FIGURE if figure(group.metric).is_for_choosing else group.metric
+    # By name, so that a tie is not broken by the test scores, which order the contrasts.
+    arms.sort(key=str)
     both = [[paired(arm, group.baseline, key) for key in keys] for arm in arms]
     candidates = [(deciding, held_out) for deciding, held_out in both if deciding and held_out]
     if len(candidates) < 2:

@@ -60,12 +60,12 @@ def with_margin(arm: Arm, metric: str) -> tuple[float, float | None] | None:
     return found.value, max(abs(bound - found.value) for bound in found.ci95) if found.ci95 else None
 
 
-def margin_caption(arms: Sequence[Arm]) -> str:
-    if not any(arm.scores() for arm in arms):
+def margin_caption(arms: Sequence[Arm], split: str = "test") -> str:
+    if not any(arm.scores(split) for arm in arms):
         return "Mean ± half of the 95% interval over seeds, where there are two that differ."
     if all(len(arm.runs) == 1 for arm in arms):
-        return "± is the longer side of the 95% interval over test images."
-    return "Mean ± the longer side of the 95% interval over test images and, given two or more, over seeds."
+        return f"± is the longer side of the 95% interval over {split} images."
+    return f"Mean ± the longer side of the 95% interval over {split} images and, given two or more, over seeds."
 
 
 def _differ(arm: Arm, first: str, second: str) -> bool:

@@ -61,7 +61,7 @@ def _differences(group: Group, verdicts: list[Verdict], name: str, title: str) -
         caption.append("Rings are seeds, and a bar is the 95% interval over them.")
     if sum(bool(row.bounds) for row in rows) > sum(bool(result.ci95) for result in seeds):
         start = "Where seeds show no spread, a" if any(result.n > 1 for result in seeds) else "A"
-        caption.append(f"{start} bar is the 95% interval over test images.")
+        caption.append(f"{start} bar is the 95% interval over {figure(group.metric).split} images.")
     if any(row.deciding for row in rows):
         caption.append("For a verdict, the thin line must stay clear of zero too.")
     axis = f"Difference from {names[reference]} in {_measure(group)}"
@@ -83,7 +83,8 @@ def _scores(group: Group, name: str, title: str) -> Chart | None:
         if found := arm_figure(arm, key):
             seeds = arm.values(key) if len(arm.values(key)) > 1 else ()
             rows.append(ChartRow(label, found.value, "score", f"{found.value:.{digits}f}", "", found.ci95, None, seeds))
-    covered = ["seeds"] * any(row.seeds for row in rows) + ["test images"] * any(arm.scores() for arm in shown)
+    covered = ["seeds"] * any(row.seeds for row in rows)
+    covered += [f"{measure.split} images"] * any(arm.scores(measure.split) for arm in shown)
     caption = f"{_seeds([len(arm.values(group.metric)) for arm in shown])}."
     caption += f" A bar is the 95% interval over {' and '.join(covered)}." * any(row.bounds for row in rows)
     axis, caption = _measure(group), caption + shortened(len(shown), len(arms), "variants")

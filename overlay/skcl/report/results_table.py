@@ -116,7 +116,7 @@ def _caption(scored: dict[Group, list[Arm]], used: set[Standing], blocks: int, c
     sentences = [
         f"{measure[0].upper()}{measure[1:]}{f', in {unit}' * bool(unit)}.",
         "Lower is better." * (figure(metric).sign < 0),
-        margin_caption(every),
+        margin_caption(every, figure(metric).split),
         "IF is the largest class over the smallest." * any(ratio for _, ratio in columns),
         "Each block has its own budget, and is ranked alone." * (blocks > 1),
         *(meaning for standing, meaning in _MEANINGS.items() if standing in used),
