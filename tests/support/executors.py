@@ -9,7 +9,7 @@ from skcl.sweep.attempt import attempt
 class InThisProcess:
     """It spares the tests an interpreter for each variant."""
 
-    def __init__(self, devices):
+    def __init__(self, devices, runs_per_device):
         self.ended, self.load = [], cache(load_dataset)
 
     def adopt(self, jobs):
