@@ -95,3 +95,12 @@ def tiny_backbone(tmp_path_factory):
 def shallow(monkeypatch):
     """ResNet-32 with one block a stage, which has every kind of operation."""
     monkeypatch.setattr("skcl.model.backbones.resnet32.BLOCKS_PER_STAGE", 1)
+
+
+@pytest.fixture(scope="session")
+def colour_run(small_data, tiny_backbone, tmp_path_factory):
+    """The folder of a finished run that tells most classes of `small_data` apart."""
+    from skcl import train
+
+    options = {"recipe": "frozen", "epochs": 4, "seeds": [0], "batch_size": 8, "image_size": 8, "progress": False}
+    return train("la", small_data[0], backbone=tiny_backbone, out=tmp_path_factory.mktemp("runs"), **options)[0].path

@@ -9,15 +9,16 @@ import pytest
 from PIL import Image, ImageCms
 
 from skcl.data.loading import load_dataset
-from skcl.data.pictures import Decoding, decode_each, square_pixels
+from skcl.data.pictures import Decoding, square_pixels
 from skcl.data.record import DataRecord
 from skcl.errors import UserError
+from skcl.inference.given_images import GivenImages
 from skcl.runs.migration.data import stored_decoding, stored_spec
 from tests.support.images import load, write_images
 
 
 def read_picture(path, size, pixel_max=None):
-    ((pixels, _),) = decode_each([path], Decoding(size, pixel_max))
+    (pixels,) = GivenImages([path]).pixels(Decoding(size, pixel_max))
     return pixels
 
 
@@ -132,7 +133,7 @@ def test_the_range_is_judged_by_the_bulk_of_the_values_and_moves_no_split(tmp_pa
 def test_a_model_of_full_range_images_takes_a_dark_one(tmp_path):
     record = DataRecord.of(load(write_scans(tmp_path, 65535)))
     deep_png(tmp_path / "night.png", TWELVE_BITS)
-    assert next(decode_each([tmp_path / "night.png"], stored_decoding(record)))[0].max() < 20
+    assert next(GivenImages([tmp_path / "night.png"]).pixels(stored_decoding(record))).max() < 20
 
 
 @pytest.mark.parametrize("orientation", [b"\x03\0\x01\0\0\0\x06\0\0\0", b"\x02\0\x02\0\0\x006\0\0\0"])

@@ -56,9 +56,11 @@ def test_predictions_on_the_test_images_are_the_logged_ones(command, data, tmp_p
     assert all(1 / 3 <= float(row["confidence"]) <= 1 for row in rows)
     assert "1 .txt" in outcome.err
 
-    for images, message in [(data / "val/notes.txt", "Cannot read these images"), (data / "absent", "No such image")]:
-        refused = skcl("predict", run.path, data / "val", images)
-        assert (refused.status, refused.out) == (2, "") and message in refused.err
+    refused = skcl("predict", run.path, data / "val", data / "absent")
+    assert (refused.status, refused.out) == (2, "") and "No such image" in refused.err
+    (data / "val/=1+1/2_cut.jpg").write_bytes((data / "val/=1+1/2.jpg").read_bytes()[:900])
+    partial = skcl("predict", run.path, data / "val")
+    assert (partial.status, partial.out) == (1, outcome.out) and "2_cut.jpg" in partial.err
 
 
 def test_twelve_bit_images_are_refused_until_their_range_is_given(data, tmp_path, skcl, shallow):

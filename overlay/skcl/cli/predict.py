@@ -2,7 +2,6 @@
 
 import csv
 import sys
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -10,9 +9,8 @@ from typing import Annotated
 from tyro.conf import arg
 
 from skcl.data.spec import DataSpec, check_spec
-from skcl.data.tree import SUFFIXES, describe_strays, image_files
-from skcl.errors import UserError, listing
-from skcl.output.text import for_spreadsheet
+from skcl.errors import RunFailed, UserError
+from skcl.output.text import for_spreadsheet, printable
 from skcl.runs.folder import find_one_run
 
 
@@ -27,6 +25,8 @@ def run(
 ) -> None:
     """Classify images with the weights whose score a run reports. Prints CSV: path, prediction, confidence.
 
+    An image that cannot be read is named, has no row, and makes the exit status 1.
+
     Args:
         run: A run's folder, of either engine, or an export.
         images: Image files, and folders to search at any depth.
@@ -39,28 +39,19 @@ def run(
     if top < 1:
         raise UserError(f"--top must be 1 or more; got {top}.")
     check_spec(DataSpec(pixel_max=pixel_max))
-    if missing := [path for path in images if not path.exists()]:
-        raise UserError(f"No such image or folder: {listing(missing)}.")
-    strays: Counter[str] = Counter()
-    paths = [file for path in images for file in (image_files(path, strays) if path.is_dir() else [path])]
-    if not paths:
-        raise UserError(f"No image to classify. Name files or folders that hold some ({', '.join(SUFFIXES)}).")
-    if strays:
-        print(describe_strays(strays), file=sys.stderr)
 
     from skcl.inference.model import load_model
-    from skcl.inference.prediction import predict_files
     from skcl.plan.devices import choose_device
 
-    model = load_model(folder, method)
+    model = load_model(folder, method).to(choose_device(device))
     model.decoding = replace(model.decoding, pixel_max=pixel_max or model.decoding.pixel_max)
-    if model.unfinished:
-        print(model.unfinished, file=sys.stderr)
-    # All of them first, so that a broken image never leaves a table that looks complete.
-    rows = list(predict_files(model, paths, top, choose_device(device)))
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    ranks = ["", *(f"_{rank}" for rank in range(2, len(rows[0]) + 1))]
-    writer.writerow(["path", *(f"{column}{rank}" for rank in ranks for column in ("prediction", "confidence"))])
-    for path, classes in zip(paths, rows, strict=True):
-        cells = (cell for name, share in classes for cell in (for_spreadsheet(name), f"{share:.4f}"))
-        writer.writerow([for_spreadsheet(str(path)), *cells])
+    predictions = model.predict(images, top, skip_unreadable=True)
+    if rows := predictions.rows():
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(rows[0])
+        writer.writerows([f"{x:.4f}" if isinstance(x, float) else for_spreadsheet(x) for x in r.values()] for r in rows)
+        sys.stdout.flush()
+    for line in (*predictions.notes, *predictions.errors()):
+        print(printable(line), file=sys.stderr)
+    if failed := len(predictions) - len(rows):
+        raise RunFailed(f"{failed:,} of {len(predictions):,} images have no row, since they cannot be read.")

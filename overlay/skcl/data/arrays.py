@@ -96,6 +96,12 @@ class Data:
         return f"<skcl.Data {self.name!r}: {len(self.class_names):,} classes; images: {counts}>"
 
 
+def as_pictures(name: str, images: Any) -> Pictures:
+    """Unlabelled images in any form that a split may have, as uint8 arrays with the channels last or as PIL images."""
+    pictures = _images(name, images)
+    return _as_bytes(pictures, _scale({name: pictures}))
+
+
 def _pair(role: str, pair: Any) -> tuple[Any, Any]:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise UserError(f"{role} must be a pair, (images, labels), or a table; got {type(pair).__name__}.")

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -27,6 +27,7 @@ _DARK_BITS = 14
 # The most pixels that a whole picture keeps, in squares of the size that is trained on. It bounds a batch's memory.
 _WHOLE_AREA = 6
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -54,25 +55,33 @@ class Examined(NamedTuple):
 
 def square_pixels(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
     """uint8 [S, S, 3]: as a viewer shows it, and made square. With its 16-bit level."""
-    pixels, level = _square(file, decoding)
+    pixels, level = square_of_image(file, decoding)
     refuse_dark([level], decoding, [getattr(file, "filename", "") or "the image"])
     return pixels, level
 
 
-def decode_each(
-    paths: Sequence[Path | str], decoding: Decoding, workers: int | None = None
-) -> Iterator[tuple[np.ndarray, int]]:
-    """`square_pixels` of each file, in order. After the last, names every file that cannot be read."""
-    levels = []
-    for pixels, level in _each(paths, partial(_read, decoding=decoding), workers):
-        levels.append(level)
-        yield pixels, level
-    refuse_dark(levels, decoding, paths)
+def square_of_image(image: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
+    """`square_pixels` of somebody else's image, which stays as it is. Its range is not checked."""
+    unread: Any = image
+    if getattr(unread, "tile", None) and unread.fp:
+        # Decoding shrinks a JPEG and drops the low bytes of 16-bit colour, so the file is opened once more.
+        again = Image.open(unread.fp)
+        again.seek(image.tell())
+        if (again.size, again.mode) == (image.size, image.mode):
+            return _square(again, decoding)
+    image.load()
+    return _square(image, decoding)
+
+
+def square_of_file(path: Path, decoding: Decoding) -> tuple[np.ndarray, int]:
+    """`square_pixels` of a file. Its range is not checked."""
+    with _open(path) as file:
+        return _square(file, decoding)
 
 
 def read_again(paths: Sequence[str], decoding: Decoding) -> np.ndarray:
     """uint8 [N, S, S, 3], of files whose range was checked when they were first read. The caller does the work."""
-    images = [pixels for pixels, _ in _each(paths, partial(_read, decoding=decoding), workers=0)]
+    images = [pixels for pixels, _ in _each(paths, partial(square_of_file, decoding=decoding), workers=0)]
     return np.array(images, np.uint8).reshape(-1, decoding.size, decoding.size, 3)
 
 
@@ -128,20 +137,29 @@ def digests_of(images: Iterable[np.ndarray]) -> np.ndarray:
     return np.frombuffer(b"".join(hashlib.sha256(image.tobytes()).digest()[:8] for image in images), dtype="<u8")
 
 
-def _each(paths: Sequence[Path | str], read: Callable[[Path], Result], workers: int | None) -> Iterator[Result]:
-    def attempt(path: Path | str) -> Result | str:
-        try:
-            return read(Path(path))
-        except MemoryError:
-            return f"{path} (it has too many pixels for the memory that is free)"
-        except Exception as error:  # Pillow's decoders report a damaged file in any type of exception.
-            return f"{path} ({error})"
+def attempt_each(items: Sequence[Item], read: Callable[[Item], Result], workers: int | None) -> Iterator[Result | str]:
+    """What `read` makes of each image, in order, or the reason why it cannot."""
 
-    parts = (paths[start : start + _FILES_A_TASK] for start in range(0, len(paths), _FILES_A_TASK))
-    broken = []
+    def attempt(item: Item) -> Result | str:
+        try:
+            return read(item)
+        except MemoryError:
+            return "it has too many pixels for the memory that is free"
+        except Exception as error:  # Pillow's decoders report a damaged file in any type of exception.
+            return str(error) or "it is damaged or closed"
+
+    parts = (items[start : start + _FILES_A_TASK] for start in range(0, len(items), _FILES_A_TASK))
     for results in read_ahead(lambda part: list(map(attempt, part)), parts, cores() if workers is None else workers):
-        broken += [result for result in results if isinstance(result, str)]
-        yield from (result for result in results if not isinstance(result, str))
+        yield from results
+
+
+def _each(paths: Sequence[Path | str], read: Callable[[Path], Result], workers: int | None) -> Iterator[Result]:
+    broken = []
+    for path, result in zip(paths, attempt_each(paths, lambda path: read(Path(path)), workers), strict=True):
+        if isinstance(result, str):
+            broken.append(f"{path} ({result})")
+        else:
+            yield result
     if broken:
         raise UserError(f"Cannot read these images: {listing(broken)}. Replace or remove them.")
 
@@ -168,11 +186,6 @@ def _add_heic_reader() -> None:
     except ImportError as error:
         raise ValueError("HEIC needs `pip install pillow-heif`") from error
     pillow_heif.register_heif_opener(thumbnails=False)
-
-
-def _read(path: Path, decoding: Decoding) -> tuple[np.ndarray, int]:
-    with _open(path) as file:
-        return _square(file, decoding)
 
 
 def _square(file: Image.Image, decoding: Decoding) -> tuple[np.ndarray, int]:
