@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import skcl as package
+from skcl.comparison.groups import make_groups
+from skcl.comparison.results import GIVEN, Arm, Context, RunResult
 from skcl.report.answer import answer
 from skcl.report.group_chart import OUTCOMES, group_chart
 from tests.support.reports import Page, groups_of, table
@@ -40,15 +42,30 @@ def write_rivals(root, gains=GAINS, **options):
         (12, ("--metric", "few", "--epoch", "last10")),
     ],
 )
-def test_the_report_and_compare_agree(skcl, compare, tmp_path, undrawn, epochs, options):
+def test_the_report_is_compare_with_holms_correction(skcl, compare, tmp_path, undrawn, epochs, options):
     write_rivals(tmp_path / "runs", epochs=epochs)
     assert skcl("report", tmp_path / "runs", "--out", tmp_path, *options).status == 0
-    rows = table(tmp_path / "report.html", "*-contrasts", "Variant", "Verdict", "Difference", "Seeds needed")
-    assert len({row[1] for row in rows}) >= 3
+    rows = table(tmp_path / "report.html", "*-contrasts", "Variant", "Verdict", "Difference", "p needed")
+    assert len({row[1] for row in rows}) >= 2
     for variant, verdict, difference, needed in rows:
         found = compare(f"{variant}@{epochs}", f"ce@{epochs}", tmp_path / "runs", *options)
-        assert verdict.partition(",")[0] == OUTCOMES[found["outcome"]]
-        assert (difference, needed) == (f"{found['difference']:.2f}", str(found["seeds_needed"] or ""))
+        assert difference == f"{found['difference']:.2f}"
+        is_withheld = bool(needed) and found["p"] >= float(needed)
+        assert verdict.partition(",")[0] == OUTCOMES["unresolved" if is_withheld else found["outcome"]]
+        assert not needed or float(needed) < 1.05 * found["level"]
+
+
+def test_many_variants_without_an_effect_rarely_get_any_verdict():
+    generator, context, studies = np.random.default_rng(0), Context(GIVEN, "", ""), 200
+
+    def arm(name):
+        runs = {seed: RunResult(name, seed, {"balanced": 50 + generator.normal()}) for seed in range(5)}
+        return Arm(context, name, name, name, 0, runs=runs)
+
+    groups = [make_groups([arm(name) for name in ["ce", *"abcdefgh"]], None, planned=True)[0] for _ in range(studies)]
+    false = sum(any(one.outcome != "unresolved" for one in group.contrasts) for group in groups)
+    alone = sum(any(one.only_alone for one in group.contrasts) for group in groups)
+    assert false < 0.08 * studies and alone > 0.15 * studies
 
 
 def test_variants_that_were_tried_and_not_named_count_as_they_do_for_compare(tmp_path, undrawn):
@@ -68,8 +85,9 @@ def test_the_chart_shows_a_verdict_exactly_where_its_widest_line_clears_zero(tmp
     chart = group_chart(group, "g", "")
     assert [(row.label, row.kind) for row in chart.rows] == [
         ("Logit adjustment", "better"),
-        ("Focal loss", "better"),
-        ("Class-balanced loss", "better" if planned else "unresolved"),
+        # The third smallest of five p-values meets a third of the level, and the fourth a half.
+        ("Focal loss", "better" if planned else "unresolved"),
+        ("Class-balanced loss", "unresolved"),
         ("Mixup", "unresolved"),
         ("Cross-entropy", "reference"),
         ("LDAM-DRW", "worse"),

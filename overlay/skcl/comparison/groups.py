@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -14,7 +14,7 @@ from skcl.comparison.verdict import Outcome, Verdict, judge
 from skcl.errors import listing
 from skcl.methods.variants import VARIANTS
 from skcl.scoring.figures import DEFAULT_FIGURE, figure
-from skcl.scoring.seeds import holm, level
+from skcl.scoring.seeds import holm
 
 # A recipe's first variant is its baseline.
 _BASELINES = {row.recipe: row.name for row in reversed(VARIANTS)}
@@ -37,10 +37,8 @@ class Contrast:
 
     @property
     def only_alone(self) -> bool:
-        """Whether the verdict holds for this pair, but not once every comparison of the group is counted."""
-        if self.outcome not in ("better", "worse") or self.adjusted_p is None:
-            return False
-        return self.adjusted_p >= level(self.comparison.estimate.n, self.verdict.planned)
+        """Whether the pair alone would get a verdict, which counting every comparison of the group withholds."""
+        return self.outcome != replace(self.verdict, family=1).outcome
 
     @property
     def only_on_these_images(self) -> bool:
@@ -81,7 +79,9 @@ class Group:
     def contrasts(self) -> list[Contrast]:
         others = [arm for arm in self.finished if arm is not self.reference]
         verdicts = [found for arm in others if self.reference and (found := self.judge(arm, self.reference))]
-        return list(map(Contrast, verdicts, holm([verdict.comparison.estimate.p for verdict in verdicts])))
+        return list(
+            map(Contrast, _judged_together(verdicts), holm([verdict.comparison.estimate.p for verdict in verdicts]))
+        )
 
     @property
     def finished(self) -> list[Arm]:
@@ -124,6 +124,16 @@ class VariantChoice:
     @property
     def on_validation(self) -> bool:
         return self.deciding.figure.split == "validation"
+
+
+def _judged_together(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """Holm's steps: the smallest of m p-values meets an m-th of the level, and each verdict eases that for the next."""
+    tested = [(verdict.comparison.estimate.p, row) for row, verdict in enumerate(verdicts) if verdict.outcome != "none"]
+    judged, family = list(verdicts), len(tested)
+    for _, row in sorted(tested):
+        judged[row] = replace(verdicts[row], family=family)
+        family -= judged[row].outcome != "unresolved"
+    return judged
 
 
 def merit(arm: Arm, metric: str) -> float:

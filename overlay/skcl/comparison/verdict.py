@@ -17,12 +17,16 @@ Outcome = Literal["better", "worse", "unresolved", "none"]
 
 @dataclass(frozen=True)
 class Verdict:
-    """`planned` says that the number of seeds was fixed beforehand. `margin` is the smallest gain that would matter."""
+    """`planned` says that the number of seeds was fixed beforehand. `margin` is the smallest gain that would matter.
+
+    `family` divides the level, where this is one of several comparisons that are judged together.
+    """
 
     comparison: Comparison
     planned: bool = False
     selection: SelectionEffect | None = None
     margin: float | None = None
+    family: int = 1
 
     @property
     def level(self) -> float:
@@ -83,7 +87,7 @@ class Verdict:
 
     @property
     def _candidates(self) -> int:
-        return self.selection.candidates if self.selection else 1
+        return max(self.family, self.selection.candidates if self.selection else 1)
 
     @property
     def _is_withheld(self) -> bool:

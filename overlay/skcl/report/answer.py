@@ -70,11 +70,11 @@ def _leading_contrast(group: Group) -> str:
     doubts = ["their budgets differ"] * (not _is_fair(leading))
     if outcome in ("better", "worse"):
         doubts += ["the draw of the test images could explain it"] * leading.only_on_these_images
-        doubts += [f"luck among {len(contrasts)} comparisons could explain it"] * leading.only_alone
         doubts += ["runs that diverged are not counted"] * bool(found.a.diverged or found.b.diverged)
         return f"{first} beats {second} by {gap}, beyond seed noise" + f", but {' and '.join(doubts)}" * bool(doubts)
     if outcome == "unresolved":
         doubt = f"{counted(found.estimate.n, 'seed')} cannot tell that from noise"
+        doubt += f" among {len(contrasts)} comparisons" * leading.only_alone
     elif found.estimate.p is not None:
         doubt = "these images choose among the variants, so they give no verdict"
     elif found.estimate.n == 1:
@@ -116,7 +116,7 @@ def _over_groups(groups: Sequence[Group]) -> str:
                 entered[names[arm]] += 1
                 if all(one.outcome == ("better" if group.baseline else "worse") for one in met):
                     wins[names[arm]] += 1
-                    doubted |= any(one.only_alone or one.only_on_these_images for one in met)
+                    doubted |= any(one.only_on_these_images for one in met)
     rival = "the baseline" if all(group.baseline for group in groups) else "the others"
     how = "beyond seed noise" + " and at equal budget" * unfair
     if not wins:

@@ -29,7 +29,7 @@ SENTENCES = {
     "epoch_chosen_on_test": "The epoch is chosen on the test set, which flatters the scores.",
     "chosen_on_these_images": "The images that are scored also choose among the variants, which flatters the winner.",
     "only_on_these_images": "The draw of the test images could explain a verdict, so it may not hold on other images.",
-    "only_alone": "A verdict holds for its own pair, but not once all comparisons are counted (Holm's correction).",
+    "only_alone": "A pair that skcl compare resolves alone is not resolved once all comparisons are counted.",
     "left_out": "",
     "seeds_left_out": "Some seeds have no partner, and count in no difference.",
     "unpaired": "Some variants share no seed with the others, and are not compared.",

@@ -41,12 +41,12 @@ def contrast_table(group: Group, name: str) -> Table | None:
     }  # fmt: skip
     caption = (
         f"{group.title}; {describe_figure(group.arms, group.metric)}. Each variant minus {group.reference.label}, "
-        "paired by seed, with the verdict of skcl compare."
+        "paired by seed, with the verdict of skcl compare after Holm's correction over the rows."
     )
     if any(contrast.comparison.estimate.p is not None for contrast in group.contrasts):
         caption += " The interval and p cover seed noise, for that pair alone."
         caption += " The p that a verdict needs allows for adding seeds." * (not group.contrasts[0].verdict.planned)
-        caption += " Holm's p counts every row, and the seeds needed are for 80% power."
+        caption += " The seeds needed are for 80% power."
     caption += " Lower is better." * (figure(group.metric).sign < 0)
     if other_weights:
         caption += " The last interval is of the weights that were kept, which are those of one epoch."
