@@ -97,7 +97,7 @@ def test_pixels_are_those_of_transformers(name, options, photos):
 
 
 def test_a_run_and_its_export_have_the_features_of_transformers(photos, skcl, tmp_path):
-    processor = transformers.MobileViTImageProcessor(size={"shortest_edge": 18}, crop_size=SQUARE)
+    processor = transformers.MobileViTImageProcessor(size={"shortest_edge": 18}, crop_size=SQUARE, resample=3)
     folder = saved(tmp_path / "model", transformers.Dinov2Model, transformers.Dinov2Config(**SIZES), processor)
     for split in ("train", "test"):
         for name, photo in zip("abc", photos, strict=True):
