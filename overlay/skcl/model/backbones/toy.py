@@ -24,7 +24,7 @@ def recognises(source: str) -> bool:
 def find(source: str, pretrained: bool, input_size: int | None) -> Found:
     torch.default_generator.manual_seed(0)
     encoder, projection = build({}), torch.randn(_FEATURES, _TEXT_WIDTH)
-    framing, text = (Framing(), FoundText(_encode, projection, 10.0, [])) if pretrained else (None, None)
+    framing, text = (Framing(), FoundText(_encode, projection, 10.0, [], NAME)) if pretrained else (None, None)
     return Found(encoder, {}, input_size or SIDE, [0.5] * 3, [0.25] * 3, framing, text=text)
 
 
