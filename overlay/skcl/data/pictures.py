@@ -1,6 +1,7 @@
 """Image files to uint8 arrays."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -96,6 +97,14 @@ def read_whole(paths: Sequence[str], decoding: Decoding) -> list[tuple[np.ndarra
             return _framed(picture, decoding), picture.resize((width, height))
 
     return list(_each(paths, read, workers=0))
+
+
+def preview(path: str | os.PathLike[str], side: int, pixel_max: int | None) -> Image.Image:
+    """The whole picture as a viewer shows it, with no side longer than `side`."""
+    with _open(Path(path)) as file:
+        picture, _ = _rgb(file, Decoding(side // 2, pixel_max))
+        picture.thumbnail((side, side))
+        return picture.copy()
 
 
 def examine_each(paths: Sequence[str], decoding: Decoding) -> Iterator[Examined]:

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterator, Sequence
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from skcl import __version__
 from skcl.output.plot import plot_files
@@ -30,6 +30,11 @@ def page_files(parts: Sequence[Part], title: str) -> dict[str, bytes]:
 
 
 def as_html(parts: Sequence[Part], title: str) -> str:
+    return template("page.html.j2").render(title=title, parts=parts, version=__version__)
+
+
+def template(name: str) -> Template:
+    """One of this folder's, in which all text is escaped."""
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -40,7 +45,7 @@ def as_html(parts: Sequence[Part], title: str) -> str:
     environment.filters |= {"base64": lambda content: base64.b64encode(content).decode(), "printable": printable}
     environment.filters |= {"across": _across, "counted": counted}
     environment.tests |= {"table": lambda x: isinstance(x, Table), "chart": lambda x: isinstance(x, Chart)}
-    return environment.get_template("page.html.j2").render(title=title, parts=parts, version=__version__)
+    return environment.get_template(name)
 
 
 def _across(value: float, limits: tuple[float, float]) -> str:
