@@ -15,7 +15,7 @@ ROWS = [
     ["__main__"],
     ["cli"],
     ["api"],
-    ["sweep", "describe"],
+    ["sweep", "describe", "fitting"],
     ["paper"],
     ["report"],
     ["comparison"],

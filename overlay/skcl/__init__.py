@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from skcl.api.check_method import check_method as check_method
     from skcl.api.compare import compare as compare
     from skcl.api.evaluate import evaluate as evaluate
+    from skcl.api.fit import fit as fit
     from skcl.api.load import load as load
     from skcl.api.report import write_report as write_report
     from skcl.api.rescore import rescore as rescore
@@ -57,6 +58,7 @@ _HOMES = {
     "check_method": "api.check_method",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
+    "fit": "api.fit",
     "graph_prototype_loss": "losses.graph_prototype",
     "load": "api.load",
     "rescore": "api.rescore",

@@ -29,7 +29,7 @@ from skcl.sweep.seeds import train_side_by_side
 
 Location = str | os.PathLike[str]
 # The subset seed is a setting, since it is part of the budget.
-_DATA_OPTIONS = {field.name for field in fields(DataSpec)} - {"source", "subset_seed", "for_trials", *INTERNAL_FIELDS}
+DATA_OPTIONS = {field.name for field in fields(DataSpec)} - {"source", "subset_seed", "for_trials", *INTERNAL_FIELDS}
 
 
 @naming_arguments
@@ -63,7 +63,7 @@ def train(
 
     The other arguments are the options of `skcl train`.
     """
-    reading = {key: _as_text(options.pop(key)) for key in list(options) if key in _DATA_OPTIONS}
+    reading = {key: _as_text(options.pop(key)) for key in list(options) if key in DATA_OPTIONS}
     request = Request(
         engine=engine,
         variant=_as_text(method),

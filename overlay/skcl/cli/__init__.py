@@ -13,6 +13,7 @@ from skcl.errors import RunFailed, UserError, unknown
 COMMANDS = {
     "demo": "Train BCL and SKCL on embedded digits, and compare them",
     "inspect": "Show what would be trained on, and the time and memory to expect",
+    "fit": "Make a model from a folder of photographs, and say how good it is",
     "train": "Train on the native engine",
     "variants": "List the variants, and what each changes",
     "official": "Train on the patched ConCutMix code (what run_official.sh calls)",

@@ -27,13 +27,3 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colum
     for row in rows:
         table.add_row(*row)
     console().print(table)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    if seconds < 90 * 60:
-        return f"{seconds / 60:.0f} min"
-    if seconds < 48 * 3600:
-        return f"{seconds / 3600:.1f} h"
-    return f"{seconds / 86400:.1f} days"

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from tyro.conf import FlagCreatePairsOff, arg
 
-from skcl.cli.console import console, duration, print_table, say
+from skcl.cli.console import console, print_table, say
 from skcl.cli.data_options import DataOptions
 from skcl.data.dataset import Dataset
 from skcl.data.record import DataRecord
 from skcl.output.folder import write_outputs
 from skcl.output.plot import plot_files
-from skcl.output.text import counted, printable
+from skcl.output.text import counted, duration, printable
 from skcl.plan.request import Request
 from skcl.report.class_counts import ClassCount, count_classes, count_figure
 from skcl.scoring.shots import FEW_BELOW, MANY_ABOVE

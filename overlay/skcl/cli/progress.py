@@ -8,8 +8,8 @@ from typing import Self
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from skcl.cli.console import console, duration, say
-from skcl.output.text import printable
+from skcl.cli.console import console, say
+from skcl.output.text import duration, printable
 from skcl.plan.listener import Listener, epoch_figures
 from skcl.runs.folder import Metrics
 

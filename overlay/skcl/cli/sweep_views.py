@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Self, get_args
 
-from skcl.cli.console import duration, print_table, say
+from skcl.cli.console import print_table, say
 from skcl.cli.progress import SECONDS_BETWEEN_LINES
+from skcl.output.text import duration
 from skcl.runs.folder import RunFolder
 from skcl.sweep.job import State, Status, status_of
 from skcl.sweep.plan import Plan

@@ -53,8 +53,11 @@ SOURCES = {
 BUILT_IN = {name: source.family for name, source in SOURCES.items()}
 
 
-def load_dataset(spec: DataSpec) -> Dataset:
-    """Read the source, hold out validation images if asked, and then cut the tail of the rest."""
+def load_dataset(spec: DataSpec, needs_test: bool = True) -> Dataset:
+    """Read the source, hold out validation images if asked, and then cut the tail of the rest.
+
+    A source without a test split gives up a fifth of its images for one, or has an empty one unless it `needs_test`.
+    """
     if spec.for_trials:
         return _for_trials(replace(spec, for_trials=False))
     spec = resolve(spec)
@@ -71,17 +74,19 @@ def load_dataset(spec: DataSpec) -> Dataset:
     uncut, test, validation, notes = splits["train"], splits.get("test"), splits.get("validation"), images.notes
     family = source.family if source else family_of(images.class_names)
     has_standard_test = test is not None and bool(source or (family and len(test) == TEST_IMAGES))
-    if test is None:
+    if test is None and not needs_test:
+        test = uncut.take(np.arange(0))
+    elif test is None:
         uncut, test = _hold_out(uncut, HELD_OUT_SHARE, spec.rules)
         notes = (f"No test split: {len(test):,} images, a fixed fifth of each class, are held out.", *notes)
-    if len(test) < 2:
+    if len(test) < 2 and needs_test:
         raise UserError(f"{spec.source} gives {len(test)} test images, and two are the least. {_too_few(uncut)}")
     if empty := np.setdiff1d(np.arange(len(images.class_names)), uncut.labels).tolist():
         names = listing(images.class_names[label] for label in empty)
         if not spec.rules.allows_empty_classes or spec.is_cut:
             raise UserError(f"No training image for these classes: {names}. Add images, or remove those classes.")
         notes += (f"No training image, so known by their text alone: {names}.",)
-    if untested := np.setdiff1d(np.arange(len(images.class_names)), test.labels).tolist():
+    if len(test) and (untested := np.setdiff1d(np.arange(len(images.class_names)), test.labels).tolist()):
         names = listing(images.class_names[label] for label in untested)
         notes += (f"No test image, so left out of the scores: {names}.",)
     if spec.val_share:

@@ -87,7 +87,8 @@ def walk(root: Path, rules: Rules = TODAY) -> Tree:
             listed = {folder.path + name for entry in entries for name in _manifest(entry)}
             made = made | listed if listed else made
             is_run = re.fullmatch(r"seed\d+", folder.name) and any(entry.name == "config.json" for entry in entries)
-            own = bool(listed or is_run) or folder.name == "runs" or folder.real == cache
+            is_model = any(entry.name == "export.json" or entry.name.startswith(".incoming") for entry in entries)
+            own = bool(listed or is_run or is_model) or folder.name == "runs" or folder.real == cache
         for entry in entries:
             path, linked = folder.path + entry.name, entry.is_symlink()
             tree.has_links |= linked

@@ -3,12 +3,13 @@
 import contextlib
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from safetensors.torch import save as save_tensors
+from torch import Tensor
 
 from skcl.data.dataset import Dataset
 from skcl.data.loading import BUILT_IN
@@ -70,8 +71,15 @@ def export_run(
             save_config(config, target.config_file)
         if config.graph and config.own_scores:
             write_atomically(target.graph_file, run.graph_file.read_bytes())
-    content = save_tensors({f"{part}.{key}": value for part, state in parts.items() for key, value in state.items()})
-    write_atomically(target.weights_file, content)
+    write_weights(model, parts, target, checked)
+    return model
+
+
+def write_weights(model: Model, parts: Mapping[str, Mapping[str, Tensor]], target: RunFolder, checked: int = 0) -> None:
+    """The states of the model's `parts`, and the manifest. It gave its run's scores on `checked` images."""
+    config = without_paths(model.config)
+    tensors = {f"{part}.{key}": value.contiguous() for part, state in parts.items() for key, value in state.items()}
+    write_atomically(target.weights_file, content := save_tensors(tensors))
     backbone = config.backbone or RESNET32
     manifest = {
         "format": EXPORT_FORMAT,
@@ -84,7 +92,6 @@ def export_run(
         "sha256": hashlib.sha256(content).hexdigest(),
     }
     write_atomically(target.export_file, (json.dumps(manifest, indent=1) + "\n").encode())
-    return model
 
 
 def without_paths(config: RunConfig) -> RunConfig:

@@ -16,6 +16,7 @@ from skcl.errors import UserError
 from skcl.inference.backbones import recorded_backbone
 from skcl.inference.given_images import GivenImages
 from skcl.inference.prediction import Prediction, Predictions, likeliest_classes
+from skcl.inference.priors import Prior, expectation_for
 from skcl.inference.scorers import Scorer, stored_scorer
 from skcl.inference.weights import Weights, below, stored_weights
 from skcl.methods.base import Method
@@ -51,24 +52,40 @@ class Model(nn.Module):
             return ""
         return f"The run is unfinished: these are its weights after epoch {self.epoch} of {self.config.rows}."
 
-    def predict(self, images: Any, top: int = 1, *, skip_unreadable: bool = False) -> Predictions:
-        """A `Prediction` for each image, with its `label` and `confidence`.
+    def predict(
+        self,
+        images: Any,
+        top: int = 1,
+        *,
+        prior: Prior | None = None,
+        error_rate: float | None = None,
+        skip_unreadable: bool = False,
+    ) -> Predictions:
+        """A `Prediction` for each image, with its `label` and `confidence`. A model from `skcl.fit` adds `unsure`.
 
         Args:
             images: A file, a folder, a PIL image, an array or a tensor, or several of them. Floats may go up to 1 or
                 to 255, as in `skcl.Data`.
             top: How many classes to give for each image.
+            prior: For a model from `skcl.fit`, how common the classes are among these images: `balanced` (the
+                default), `training`, counts by class name, or a table of them.
+            error_rate: For such a model, the share of the sure answers that may be wrong. The default is 0.05.
             skip_unreadable: An image that cannot be read gets an answer with only its `error`, and stops nothing.
         """
         if not isinstance(top, int | np.integer) or top < 1:
             raise UserError(f"top must be 1 or more; got {top!r}.")
+        expected = expectation_for(self.scorer.posthoc, self.config.data, prior, error_rate)
         given, unreadable = GivenImages.of(images), dict[int, str]()
         batches = self.in_batches(self.scores, given.pixels(self.decoding, unreadable if skip_unreadable else None))
+        if expected:
+            batches = (scores + torch.from_numpy(expected.offsets) for scores in batches)
         found = iter([one for scores in batches for one in likeliest_classes(scores, self.class_names, top)])
         answers = [
             Prediction(given.name(index), {} if index in unreadable else next(found), unreadable.get(index))
             for index in range(len(given.items))
         ]
+        if expected:
+            answers = [one.marked(expected.threshold) for one in answers]
         return Predictions(answers, [note for note in (*given.notes, self.unfinished) if note])
 
     def embed(self, images: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What `model.predict` returns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from torch import Tensor
@@ -18,12 +18,13 @@ class Prediction:
     """The answer to one `image`, which is named by its path, or as `image 3` by its position.
 
     `top` has the likeliest classes with their probabilities, in falling order. It is empty for an image that could not
-    be read, and `error` then has the cause.
+    be read, and `error` then has the cause. `unsure` is None unless the model's probabilities are calibrated.
     """
 
     image: str
     top: dict[str, float] = field(default_factory=dict)
     error: str | None = None
+    unsure: bool | None = None
 
     @property
     def label(self) -> str | None:
@@ -35,13 +36,17 @@ class Prediction:
         """Its probability."""
         return next(iter(self.top.values()), None)
 
+    def marked(self, threshold: float) -> "Prediction":
+        """As unsure, if its confidence is below `threshold`."""
+        return self if self.confidence is None else replace(self, unsure=self.confidence < threshold)
+
     def row(self) -> dict[str, Any]:
         """By the headings of `skcl predict`."""
         row: dict[str, Any] = {"path": self.image}
         for rank, (name, probability) in enumerate(self.top.items(), 1):
             suffix = f"_{rank}" * (rank > 1)
             row |= {f"prediction{suffix}": name, f"confidence{suffix}": probability}
-        return row
+        return row if self.unsure is None else row | {"unsure": self.unsure}
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +76,7 @@ class Predictions(Printed, Sequence[Prediction]):
             return blocks
         columns: dict[str, Kind] = {key: "ratio" if isinstance(x, float) else "text" for key, x in rows[0].items()}
         caption = f"These are the first {_ROWS_PRINTED}." * (len(rows) > _ROWS_PRINTED)
-        shown = [list(row.values()) for row in rows[:_ROWS_PRINTED]]
+        shown = [[str(x) if isinstance(x, bool) else x for x in row.values()] for row in rows[:_ROWS_PRINTED]]
         return [Table("predictions", counted(len(rows), "image"), caption, columns, shown), *blocks]
 
 

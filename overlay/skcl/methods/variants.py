@@ -130,6 +130,7 @@ VARIANTS = (
     ),
     Variant("frozen", "lda", "lda:LDA", "the nearest class mean in whitened features"),
     Variant("frozen", "lda_counts", "lda_counts:LDACounts", "lda, corrected for the sizes of the classes"),
+    Variant("frozen", "logistic", "logistic:Logistic", "class-balanced logistic regression"),
     Variant("frozen", "zero_shot", "zero_shot:ZeroShot", "the class whose text is nearest, with CLIP or SigLIP"),
     Variant("frozen", "text_prior", "text_prior:TextPrior", "lda_counts + each class's text"),
     Variant("frozen", "graph_prior", "graph_prior:GraphPrior", "lda whose rare classes borrow from related ones"),

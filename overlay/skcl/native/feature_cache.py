@@ -48,16 +48,23 @@ class FeatureCache:
     ) -> None:
         self.backbone, self.settings, self.workers = backbone, settings, workers
         self.device, self.bf16, self.listener = device, bf16, listener
-        self.data_key = hashlib.sha256(dataset.test.digests.tobytes()).hexdigest()[:16]
+        self.data_key = hashlib.sha256((dataset.test or dataset.train).digests.tobytes()).hexdigest()[:16]
 
     def features(self, split: Split, views: int, label: str) -> Tensor:
         """[N, views, F], on the CPU."""
         return torch.stack([torch.from_numpy(self._view(split, view, label)) for view in range(views)], dim=1)
 
+    def missing(self, split: Split) -> int:
+        """The number of images whose plain view has still to be computed."""
+        return len(_read_into(self._room_for(split), split.digests, self._folder(0)))
+
+    def _room_for(self, split: Split) -> np.ndarray:
+        return np.empty((len(split), self.backbone.record.feature_dim), np.float32)
+
     def _view(self, split: Split, view: int, label: str) -> np.ndarray:
         folder = self._folder(view)
         folder.mkdir(parents=True, exist_ok=True)
-        features = np.empty((len(split), self.backbone.record.feature_dim), np.float32)
+        features = self._room_for(split)
         if len(_read_into(features, split.digests, folder)):
             with self._turn(folder):
                 if len(missing := _read_into(features, split.digests, folder)):

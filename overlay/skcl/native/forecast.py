@@ -65,8 +65,8 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
     features_seconds = epoch_seconds = None
     if settings.backbone_weights == "frozen":
         augmented = 0 if kind.stepless else settings.cached_views * training
-        plain = _forward_seconds(encoder, side, bf16=False)
-        features_seconds = every * plain + augmented * (_forward_seconds(encoder, side, True) if bf16 else plain)
+        plain = forward_seconds(encoder, side, bf16=False)
+        features_seconds = every * plain + augmented * (forward_seconds(encoder, side, True) if bf16 else plain)
         # Features are computed by a copy of the backbone.
         memory |= {"weights": 2 * weights, "features": _FLOAT_BYTES * record.feature_dim * (every + augmented)}
     else:
@@ -89,7 +89,7 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
     )
 
 
-def _forward_seconds(encoder: nn.Module, side: int, bf16: bool) -> float:
+def forward_seconds(encoder: nn.Module, side: int, bf16: bool) -> float:
     """For one image."""
     images = torch.zeros(max(2, _PIXELS_TIMED // side**2), side, side, 3).permute(0, 3, 1, 2)
     encoder = copy.deepcopy(encoder).to(memory_format=torch.channels_last)

@@ -100,16 +100,20 @@ def opened(experiment: Experiment, seed: int, environment: Mapping[str, str]) ->
         if not has_epochs(folder):
             if not experiment.graph:
                 folder.graph_file.unlink(missing_ok=True)
-            family = [config.backbone.family] if config.backbone and config.backbone.family != "resnet32" else []
-            family = {"open_clip": ["open_clip_torch", "timm"], "toy": ["timm"]}.get("".join(family), family)
-            versions = {name: version(name) for name in ("torch", "torchvision", "numpy", "pillow", *family)}
-            record = {"skcl": __version__, "python": platform.python_version(), **versions, **environment}
-            save_config(replace(config, environment=record), folder.config_file)
+            save_config(replace(config, environment={**versions_for(config), **environment}), folder.config_file)
         else:
             # The images, weights or code may have moved, and the config is how other processes find them.
             places = {name: getattr(config, name) for name in ("data", "backbone", "graph", "method")}
             save_config(replace(folder.config(), **places), folder.config_file)
         yield folder
+
+
+def versions_for(config: RunConfig) -> dict[str, str]:
+    """Of skcl, Python and the libraries that decide what its network computes."""
+    family = [config.backbone.family] if config.backbone and config.backbone.family != "resnet32" else []
+    family = {"open_clip": ["open_clip_torch", "timm"], "toy": ["timm"]}.get("".join(family), family)
+    versions = {name: version(name) for name in ("torch", "torchvision", "numpy", "pillow", *family)}
+    return {"skcl": __version__, "python": platform.python_version(), **versions}
 
 
 def has_epochs(folder: RunFolder) -> bool:

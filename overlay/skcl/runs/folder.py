@@ -22,6 +22,8 @@ from skcl.scoring.scores import Scores
 Metrics = dict[str, Any]
 Split = Literal["test", "validation"]
 SCORES = tuple(METRICS)
+# Inside a model's folder, a whole model that is taking the place of the one around it.
+INCOMING = ".incoming"
 # What every release has logged. Stored runs lack any metric that is added later.
 _REQUIRED = frozenset({"epoch", "loss", "seconds", "top1", "balanced", "half_a", "half_b", "many", "medium", "few"})
 _ALWAYS_THERE = ("epoch", "loss", "seconds", "top1", "balanced")
@@ -146,9 +148,11 @@ def find_runs(root: Path, exports: bool = False) -> list[RunFolder]:
 
     found, seen = [], set()
     for folder, below, files in os.walk(root, onerror=refuse, followlinks=True):
-        below.sort()
+        below[:] = sorted(name for name in below if name != f"{INCOMING}.partial")
         if (real := Path(folder).resolve()) in seen:
             below.clear()
+        elif INCOMING in below:
+            below[:] = [INCOMING]
         elif "metrics.jsonl" in files or ("config.json" in files and (exports or "export.json" not in files)):
             found.append(RunFolder(Path(folder)))
         seen.add(real)

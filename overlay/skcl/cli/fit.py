@@ -1,0 +1,45 @@
+"""`skcl fit`."""
+
+import sys
+from contextlib import redirect_stdout
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import FlagCreatePairsOff, UseAppendAction, arg
+
+from skcl.cli.console import say
+from skcl.cli.data_options import DataOptions
+from skcl.cli.progress import ProgressDisplay
+from skcl.output.text import printable
+
+
+def run(
+    folder: Annotated[str, arg(metavar="FOLDER")],
+    /,
+    out: Annotated[Path, arg(metavar="MODEL")],
+    options: Annotated[DataOptions, arg(name="")],
+    backbone: Annotated[list[list[str]], UseAppendAction, arg(metavar="NAME|FOLDER|RUN")] = [],  # noqa: B006
+    device: Annotated[str | None, arg(metavar="cpu|cuda|cuda:N")] = None,
+    json: FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Make a model from a folder of photographs, and say how good it is. Run it again after adding photographs.
+
+    Args:
+        folder: It has a folder for each class. If it has train/, the images of val/ and test/ are only scored.
+        out: The folder for the model. An earlier model there is replaced once the new one is whole.
+        backbone: One or several to choose from; facebook/dinov2-small if not given.
+        device: The first GPU, if there is one.
+        json: Print one JSON object, and the progress to standard error.
+    """
+    from skcl.api.fit import fit
+
+    backbones = [name for group in backbone for name in group]
+    with redirect_stdout(sys.stderr if json else sys.stdout):
+        with ProgressDisplay() as display:
+            result = fit(options.spec(folder), out=out, backbone=backbones, device=device, progress=display).result
+        if not json:
+            say(f"\n{result}\n")
+        say(printable(f"Wrote the model to {out}."))
+    if json:
+        say(dumps(result.to_dict(), indent=1))
