@@ -9,12 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.datasets import load_digits
 
 from skcl import Data, UserError
 from skcl.data.copies import SharedGroups
 from skcl.data.held_out import half_b, held_out
 from skcl.data.loading import load_dataset
+from skcl.data.near_copies import connected
 from skcl.data.record import DataRecord
 from skcl.data.spec import DataSpec
 from skcl.runs.migration.data import continued, stored_spec
@@ -204,3 +207,10 @@ def test_one_photograph_in_two_classes_is_named(tmp_path):
     Image.open(write_images(tmp_path, *PETS) / "train/cat/1.png").save(tmp_path / "train/dog/also.jpg")
     (warning,) = load(tmp_path).warnings
     assert "train/cat/1.png (cat) = train/dog/also.jpg (dog)" in warning
+
+
+@pytest.mark.parametrize("links", [0, 30, 150, 1000])
+def test_linked_items_get_the_numbers_of_scipys_components(links):
+    pairs = np.random.default_rng(links).integers(300, size=(links, 2))
+    expected = connected_components(coo_array((np.ones(links), tuple(pairs.T)), shape=(300, 300)), directed=False)[1]
+    assert np.array_equal(connected(300, pairs), expected)

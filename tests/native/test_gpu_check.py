@@ -1,12 +1,15 @@
 """The GPU check must be able to fail. Its parts run here on a CPU, against faults that are put in."""
 
 import json
+import os
 import platform
 import shutil
+import subprocess
 import sys
 import zipfile
 from dataclasses import replace
 from importlib import import_module
+from importlib.metadata import packages_distributions
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +17,7 @@ import pytest
 from skcl.engines import train
 from skcl.errors import UserError
 from tests.support import ROOT
-from tests.support.images import load
+from tests.support.images import load, write_folder, write_graph
 from tests.support.training import CPU
 
 
@@ -123,3 +126,42 @@ def test_a_pack_that_cannot_serve_is_refused(pack, benchmark, tmp_path):
         benchmark("gpu_unpack").unpack(tmp_path / "pack", tmp_path / "opened")
     with pytest.raises(UserError, match="is not a pack"):
         pack(out=tmp_path)
+
+
+@pytest.mark.long
+def test_the_papers_runs_need_only_the_libraries_of_a_pack(benchmark, tmp_path):
+    packer = benchmark("gpu_pack")
+    there = {"torch", "torchvision", "numpy", "pillow", "filelock", "jinja2", *packer.WITH_REQUIREMENTS, *packer.ALONE}
+    required = {line.partition(">")[0] for line in (ROOT / "requirements.txt").read_text().split()}
+    absent = {name.replace("_", "-") for name in required - there}
+    modules = [
+        name for name, owners in packages_distributions().items() if {o.replace("_", "-") for o in owners} & absent
+    ]
+    assert "scipy" in modules
+    (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({modules}))")
+    data = write_folder(tmp_path / "data")
+    shutil.copy(data / "train/ant/0000.png", data / "test/ant/copy.png")
+    path = os.pathsep.join(map(str, [tmp_path, ROOT / "overlay", ROOT, ROOT / "benchmarks"]))
+    training = [
+        "train",
+        "skcl_full05",
+        "--data",
+        data,
+        "--graph",
+        write_graph(tmp_path / "graph.json"),
+        "--epochs",
+        "1",
+    ]
+    for command in (
+        ["-c", "import gpu_check"],
+        ["-m", "skcl", *training, "--seeds", "0", "1", "--runs-per-device", "2"],
+    ):
+        done = subprocess.run(
+            [sys.executable, *command],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": path},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+    assert "Runs: " in done.stdout

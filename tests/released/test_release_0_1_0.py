@@ -94,7 +94,9 @@ def test_it_predicts_what_it_did(name, skcl):
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_json_keeps_its_keys_and_their_meaning(name, skcl):
-    assert_holds(json.loads(skcl(*ANSWERS[name].split()).out), EXPECTED[name])
+    # The upgrade steps of CHANGELOG.md.
+    as_then = ["--metric", "last10", "--planned"] * (name == "compare")
+    assert_holds(json.loads(skcl(*ANSWERS[name].split(), *as_then).out), EXPECTED[name])
 
 
 @pytest.mark.parametrize("command", EXPECTED["options"])

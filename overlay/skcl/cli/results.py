@@ -1,16 +1,14 @@
 """The table that ends a training command."""
 
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from statistics import fmean, stdev
 
 from skcl.cli.console import console, print_table, say
-from skcl.comparison.intervals import arm_figure
-from skcl.comparison.run_folders import read_run_folders, read_scores
 from skcl.paper.results import paper_runs_like
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
 from skcl.scoring.figures import DEFAULT_FIGURE, EPOCH_RULES
-from skcl.scoring.seeds import ROUNDING
 from skcl.scoring.summary import Summary, summarise
 
 _HEADINGS = {
@@ -73,7 +71,12 @@ def print_results(runs: Sequence[RunFolder]) -> None:
 
 
 def _interval(runs: Sequence[RunFolder]) -> list[str]:
-    """Nothing until every run is finished."""
+    """Nothing until every run is finished, or from the pack for a GPU, which has no room for SciPy."""
+    if not find_spec("scipy"):
+        return []
+    from skcl.comparison.intervals import arm_figure
+    from skcl.comparison.run_folders import read_run_folders, read_scores
+
     arms = [arm for arm in read_run_folders(runs).arms if len(arm.runs) == len(runs)]
     read_scores(arms)
     if not (arms and arms[0].scores() and (found := arm_figure(arms[0], DEFAULT_FIGURE)) and found.ci95):
@@ -105,6 +108,6 @@ def _mean_rows(title: str, epochs: int, runs: Sequence[Figures], keys: Sequence[
     columns = {key: [value for run in runs if (value := run.get(key)) is not None] for key in keys}
     means = {key: fmean(values) for key, values in columns.items() if values}
     # Seeds that agree, as those of a closed-form method do, show nothing of a figure's noise.
-    deviations = {key: sd for key, values in columns.items() if len(values) > 1 and (sd := stdev(values)) > ROUNDING}
+    deviations = {key: sd for key, values in columns.items() if len(values) > 1 and round(sd := stdev(values), 9)}
     rows = [[title, str(epochs), "", *_cells(means, keys)], ["  ± SD", "", "", *_cells(deviations, keys)]]
     return rows if deviations else rows[:1]

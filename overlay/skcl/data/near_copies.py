@@ -30,13 +30,17 @@ def copy_sets(identities: np.ndarray, sketches: np.ndarray) -> np.ndarray:
 
 
 def connected(count: int, pairs: np.ndarray) -> np.ndarray:
-    """int64 [count]: one number for all the items that `pairs` [P, 2] join, directly or through others."""
-    if not len(pairs):
-        return np.arange(count)
-    from scipy.sparse import coo_array, csgraph
+    """int64 [count]: one number for all the items that `pairs` [P, 2] join, directly or through others.
 
-    links = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=(count, count))
-    return csgraph.connected_components(links, directed=False)[1].astype(np.int64)
+    SciPy has this too, but training must work without it: see docs/gpu.md.
+    """
+    roots, pairs = np.arange(count), pairs.reshape(-1, 2).astype(np.int64)
+    while (is_apart := roots[pairs[:, 0]] != roots[pairs[:, 1]]).any():
+        pairs = roots[pairs[is_apart]]
+        np.minimum.at(roots, pairs.max(axis=1), pairs.min(axis=1))
+        while (roots != (further := roots[roots])).any():
+            roots = further
+    return np.unique(roots, return_inverse=True)[1]
 
 
 def _near_pairs(sketches: np.ndarray) -> np.ndarray:
