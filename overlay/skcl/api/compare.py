@@ -49,8 +49,8 @@ def compare(
     """Is `a` better than `b`, at equal budget and beyond noise?
 
     Args:
-        a: Runs or their folders, `Scores`, or numbers: one, a list, or a dict by seed. With `paths` or `paper`, a name
-            such as `la@30`. Runs of several variants stand for the one that their validation images choose.
+        a: Runs, evaluations, the folders of either, `Scores`, or numbers: one, a list, or a dict by seed. With `paths`
+            or `paper`, a name such as `la@30`. Runs of several variants stand for the one that validation chooses.
         b: What it is compared with. The sides are paired by seed where both have seeds, and otherwise by position.
         planned: This comparison and its number of seeds were fixed before any result was seen, so the plain t test
             decides. Otherwise the verdict allows for adding seeds, and for picking the best of several variants.

@@ -27,6 +27,7 @@ COMMANDS = {
     "redundancy": "Measure how much of a graph a model already knows",
     "probe": "Say whether a language graph would help on your images",
     "predict": "Classify images with a trained run",
+    "evaluate": "Score a model on new labelled images, and show its mistakes",
     "export": "Write a run's model as safetensors, to take away",
 }
 

@@ -35,7 +35,7 @@ def run(
     """Is A better than B, beyond noise? The difference paired by seed, with 95% intervals.
 
     Args:
-        a: A variant's name and epochs, such as skcl_full05@300.
+        a: A variant's name and epochs, such as skcl_full05@300. Or a folder that `skcl evaluate` wrote.
         b: What it is compared with, such as concutmix@300.
         paths: Folders of runs, or CSV files with a row for each run or for each image.
         metric: balanced (the default), top1, top5, macro_f1, nll, ece, many, medium, few, half_a, half_b, last10, best,

@@ -1,7 +1,7 @@
 """What `skcl.evaluate` returns: one model's metrics, each with its interval over images, and its classes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class EvaluationResult(Printed):
     groups: int | None
     metrics: Mapping[str, Measured | None]
     classes: Sequence[ClassResult]
+    scores: Scores = field(compare=False)
 
     @classmethod
     def of(cls, scores: Scores) -> "EvaluationResult":
@@ -43,7 +44,8 @@ class EvaluationResult(Printed):
             (name for name, metric in METRICS.items() if not metric.half), key=lambda name: name != "balanced"
         )
         groups = None if scores.groups is None else len(np.unique(scores.groups))
-        return cls(len(scores.labels), groups, {name: measured([scores], name) for name in names}, _classes(scores))
+        metrics = {name: measured([scores], name) for name in names}
+        return cls(len(scores.labels), groups, metrics, _classes(scores), scores)
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON would hold it."""

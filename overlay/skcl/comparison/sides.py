@@ -13,6 +13,7 @@ from skcl.comparison.loading import load_results
 from skcl.comparison.results import GIVEN, Arm, Context, Results, RunResult, scored_run
 from skcl.comparison.score_table import TableOptions
 from skcl.comparison.selection import chosen_on_validation
+from skcl.comparison.stored_evaluations import with_scores
 from skcl.errors import UserError
 from skcl.scoring.figures import ANY_SCORE, figure
 from skcl.scoring.inputs import as_array
@@ -24,7 +25,7 @@ def read_sides(a: Any, b: Any, metric: str | None, options: TableOptions) -> tup
 
     Scores and numbers in a list have no seeds. They take those of the other side, in its order.
     """
-    given, results = {"a": a, "b": b}, Results()
+    given, results = with_scores({"a": a, "b": b}), Results()
     items = {name: _items(side, name) for name, side in given.items()}
     paths = {name: [Path(item) for item in found] for name, found in items.items() if _is_path(found[0])}
     arms = {name: _from_paths(paths, name, options, results) for name in paths}

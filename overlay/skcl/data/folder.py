@@ -8,19 +8,23 @@ from skcl.data.dataset import SourceImages
 from skcl.data.decoded import clipping_warnings
 from skcl.data.grouping import given_groups
 from skcl.data.image_cache import decode_cached
-from skcl.data.layout import find_layout
+from skcl.data.layout import Layout, find_layout
+from skcl.data.pictures import Decoding
 from skcl.data.spec import DataSpec
 from skcl.data.streaming import image_bytes, image_memory
 
 
 def read_folder(spec: DataSpec, size: int) -> SourceImages:
-    layout = find_layout(spec)
+    return read_layout(find_layout(spec), spec.rules.decoding(size, spec.pixel_max), spec.pixel_max)
+
+
+def read_layout(layout: Layout, decoding: Decoding, pixel_max: int | None) -> SourceImages:
+    """`pixel_max` is the one that the user gave."""
     names, notes = layout.class_names, list(layout.notes)
-    needed = image_bytes(sum(len(paths) for classes in layout.files.values() for paths in classes), size)
+    needed = image_bytes(sum(len(paths) for classes in layout.files.values() for paths in classes), decoding.size)
     in_memory = needed <= image_memory()
     if not in_memory:
         notes.append(f"The images would take {needed / 1e9:.1f} GB, so they stay on disk and are read for each batch.")
-    decoding = spec.rules.decoding(size, spec.pixel_max)
     files = {role: [path for paths in classes for path in paths] for role, classes in layout.files.items()}
     groups = given_groups({role: [layout.groups.get(path, ()) for path in paths] for role, paths in files.items()})
     root, decoded, splits = str(layout.root), {}, {}
@@ -40,7 +44,7 @@ def read_folder(spec: DataSpec, size: int) -> SourceImages:
         validation=splits.get("validation"),
         superclasses=layout.superclasses,
         notes=tuple(notes),
-        doubts=clipping_warnings(decoded.values(), spec.pixel_max),
+        doubts=clipping_warnings(decoded.values(), pixel_max),
         passed_over=layout.passed_over,
         has_16_bits=any(split.has_16_bits for split in decoded.values()),
     )

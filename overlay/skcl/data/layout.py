@@ -44,14 +44,17 @@ class Layout:
 def find_layout(spec: DataSpec) -> Layout:
     spec = with_full_paths(spec)
     tree = walk(Path(spec.source), spec.rules)
-    splits = find_splits(tree, spec)
+    return layout_of(tree, find_splits(tree, spec), spec)
+
+
+def layout_of(tree: Tree, splits: Splits, spec: DataSpec) -> Layout:
     train = splits.labelled["train"]
     _check_classes(tree, train, spec.rules.allows_empty_classes)
     if spec.rules.refuses_doubtful_data:
         refuse_unlabelled(splits.labelled, has_names=bool(spec.class_names))
         if not spec.class_names:
             refuse_two_spellings(train)
-    folders = class_folders_of(train) if spec.train_list else {}
+    folders = class_folders_of(train) if train.listed else {}
     names = _name_classes(splits, folders, spec)
     labels = sorted(names, key=lambda label: (name_key(names[label].name), names[label].name))
 

@@ -125,7 +125,7 @@ def _add_other_folders(splits: Splits, found: SplitFolders, tree: Tree, spec: Da
             continue
         # One site alone looks like a folder that only wraps the classes.
         folder = candidate if is_inner and len(candidate.folders) == 1 else unwrapped(candidate, names)
-        if not _has_labels(folder, candidate, names):
+        if not has_labels(folder, candidate, names):
             unlabelled.append(candidate)
             splits.pass_over(candidate, "which has no class folders")
             continue
@@ -157,7 +157,7 @@ def _add_other_folders(splits: Splits, found: SplitFolders, tree: Tree, spec: Da
         )
 
 
-def _has_labels(folder: Folder, split: Folder, class_names: list[str]) -> bool:
+def has_labels(folder: Folder, split: Folder, class_names: list[str]) -> bool:
     filled = [inner.name for inner in folder.folders if inner.has_images]
     if len(filled) == 1 and not pair_names(filled, class_names):
         return filled[0].lower() not in (*_NO_CLASS, split.name.lower())

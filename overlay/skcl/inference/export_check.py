@@ -28,7 +28,7 @@ def check_against_run(
     weights are all that there is of it.
     """
     try:
-        stored, images = run.scores("test"), (dataset or _dataset_at_hand(config)).test
+        stored, images = run.scores("test"), (dataset or dataset_at_hand(config)).test
         if run.scored_epoch("test") != model.epoch:
             raise UserError("Its scores are of another epoch than its weights.")
     except UserError as error:
@@ -58,7 +58,7 @@ def check_against_run(
     raise UserError(f"{fault}, so nothing was exported. {cause}")
 
 
-def _dataset_at_hand(config: RunConfig) -> Dataset:
+def dataset_at_hand(config: RunConfig) -> Dataset:
     data = config.data
     if data.source in BUILT_IN and needs_download(BUILT_IN[data.source]):
         raise UserError(f"The images of {data.source} are not on this machine.")
