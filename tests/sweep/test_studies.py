@@ -258,7 +258,7 @@ def test_a_file_from_notepad_reads_the_same_or_names_its_encoding(project, skcl)
 def test_the_manuals_example_gives_the_runs_that_it_says(project):
     manual = (ROOT / "docs/sweeps.md").read_text()
     Path("example.toml").write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
-    assert f"That is {len(jobs('example.toml'))} runs" in manual
+    assert f"This one is {len(jobs('example.toml'))} runs" in manual
 
 
 @pytest.mark.long

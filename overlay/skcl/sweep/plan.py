@@ -177,6 +177,15 @@ class Planner:
         return Plan(self.study, self.out, tuple(jobs.values()), tuple(notes))
 
 
+@contextmanager
+def naming_its_runs() -> Iterator[None]:
+    """For runs that the user cannot name, so that a folder's refusal does not advise it."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(str(error).replace("another --name or --out", "another --out")) from error
+
+
 def _check_without_downloads(experiment: Experiment, seed: int) -> None:
     """`check_folder`, but for the parts of a run's identity that only CIFAR's pixels or upstream can tell."""
     folder = experiment.folder(seed)

@@ -22,7 +22,7 @@ from skcl.paper.probe.page import TITLE, compose
 from skcl.plan.request import Request
 from skcl.report.page import PAGE, page_files
 from skcl.settings import ABOUT
-from skcl.sweep.plan import Entry, Plan, Planner
+from skcl.sweep.plan import Entry, Plan, Planner, naming_its_runs
 from skcl.sweep.study import Study
 
 SEEDS = tuple(range(20))
@@ -83,11 +83,8 @@ def plan_probe(request: Request, seeds: Sequence[int]) -> Plan:
             (trio.method, trio.control, with_graph[trio] | {"shuffle_graph": True}),
         )
     ]
-    try:
+    with naming_its_runs():
         plan = planner.plan(planner.check(entries))
-    except UserError as error:
-        # The probe names its variants itself.
-        raise UserError(str(error).replace("another --name or --out", "another --out")) from error
     notes = [
         "Runs also compute the backbone's features of images that are new to them, which can take hours on a CPU.",
         "Those are kept, so the time left can be far less than shown until most images have theirs.",

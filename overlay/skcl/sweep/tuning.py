@@ -23,7 +23,7 @@ from skcl.scoring.summary import summarise
 from skcl.settings import ABOUT
 from skcl.sweep.job import Job
 from skcl.sweep.overrides import Overrides
-from skcl.sweep.plan import Entry, Plan, Planner
+from skcl.sweep.plan import Entry, Plan, Planner, naming_its_runs
 from skcl.sweep.search import Point, Space, points, size, space_of
 from skcl.sweep.study import RunsBlock, Study
 
@@ -51,7 +51,8 @@ class Search:
     def trial(self, point: Point, seeds: Sequence[int]) -> Entry:
         """Its name is a digest of all that it changes, so that another study finds the same trial done."""
         request, changes = self.request, sorted((self.selection.asked | point).items())
-        digest = hashlib.sha256(repr((self.selection.variant.name, request.graph, changes)).encode()).hexdigest()
+        code = self.selection.variant.name, self.selection.method.fingerprint
+        digest = hashlib.sha256(repr((code, request.graph, changes)).encode()).hexdigest()
         data, name = replace(request.data, for_trials=True), f"{self.method}-{digest[:8]}"
         return Entry(replace(request, data=data, name=name, changes={**request.changes, **point}), seeds)
 
@@ -83,7 +84,8 @@ class Tuner:
         self.experiments = {search: [next(experiments) for _ in range(self.count)] for search in self.searches}
         for search in self.searches:
             self._refuse_another_tuning(search)
-        plan = planner.plan(checked, preview=preview)
+        with naming_its_runs():
+            plan = planner.plan(checked, preview=preview)
         said = f"Each method has {self.count} trials. They see no test image, and are scored on validation images."
         self.trials = replace(plan, notes=(said, *plan.notes))
         self._jobs = {job.folder: job for job in plan.jobs}
