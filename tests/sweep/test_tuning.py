@@ -128,7 +128,7 @@ def test_a_trial_that_diverges_loses_and_one_that_fails_holds_up_the_choice(here
     assert other.status == 2 and "winner of other trials" in other.err and find_runs(Path("runs")) == before
 
 
-def test_every_method_gets_as_many_different_trials_and_the_same_values_of_what_they_share(here):
+def test_every_method_gets_as_many_different_trials_and_the_same_values_of_what_they_share(here, skcl):
     blocks = [
         {"variants": "ce"},
         {"variants": "focal", "grid": {"gamma": [1, 2]}, "range": {"batch_size": {"low": 2, "high": 9}}},
@@ -146,6 +146,11 @@ def test_every_method_gets_as_many_different_trials_and_the_same_values_of_what_
     assert column("focal", "gamma") == [1] * 4 + [2] * 4 and column("focal", "batch_size") == list(range(2, 10))
     assert column("lda", "shrinkage") == pytest.approx(np.arange(0.90625, 1, 0.0125), abs=0.001)
     assert len({*column("lda", "learning_rate")}) == 1
+    settings = [[np.log(trial["learning_rate"]), trial["gamma"], trial["batch_size"]] for trial in found["focal"]]
+    assert np.abs(np.corrcoef(settings, rowvar=False) - np.eye(3)).max() < 0.5
+    assert re.findall(r"(\w+) is not tuned for (.*?), so", skcl("tune", "study.toml", "--dry-run").out) == [
+        ("batch_size", "ce, la")
+    ]
 
 
 def test_a_shared_range_does_not_turn_the_baseline_into_the_method(project):

@@ -21,7 +21,7 @@ from skcl.sweep.study_file import Range
 _NEVER_TUNED = settings_of_kind("execution") | {
     "subset_seed", "subset_per_seed", "input_size", "backbone_weights", "shuffle_graph", "retraining", "extra_loss",
 }  # fmt: skip
-_MOST_ROUNDS = 1000
+_MOST_ROUNDS, _DRAWS = 1000, 16
 
 Point = dict[str, Any]
 
@@ -76,9 +76,8 @@ def points(space: Space, count: int) -> list[Point]:
     found: dict[str, Point] = {}
     # Two trials can meet on one point of a grid. Further rounds then make up for the second.
     for round_ in range(_MOST_ROUNDS):
-        columns = [
-            [_value(axis, part, count, round_) for part in _shuffled(count, key, round_)] for key, axis in space.items()
-        ]
+        orders = zip(space.values(), _orders(len(space), count, round_), strict=True)
+        columns = [[_value(axis, part, count, round_) for part in order] for axis, order in orders]
         for values in zip(*columns, strict=True):
             found.setdefault(repr(values), dict(zip(space, values, strict=True)))
             if len(found) == count:
@@ -125,6 +124,19 @@ def _value(axis: Sequence[Any] | Interval, part: int, parts: int, round_: int) -
     return axis.at(share, parts) if isinstance(axis, Interval) else axis[int(share * len(axis))]
 
 
-def _shuffled(count: int, key: str, round_: int) -> list[int]:
+def _orders(options: int, count: int, round_: int) -> list[list[int]]:
+    """For each option, the order in which its parts are tried. Two that rose together could not be told apart."""
+    orders = [list(range(count))]
+
+    def correlation(order: list[int]) -> int:
+        centred = [2 * part - count + 1 for part in order]
+        return max(abs(sum(mine * theirs for mine, theirs in zip(centred, other, strict=True))) for other in orders)
+
+    for option in range(1, options):
+        orders.append(min((_shuffled(count, f"{option} {round_} {draw}") for draw in range(_DRAWS)), key=correlation))
+    return orders
+
+
+def _shuffled(count: int, salt: str) -> list[int]:
     """By a hash, since a library's generator may change between the start of a study and its end."""
-    return sorted(range(count), key=lambda part: hashlib.sha256(f"{key} {round_} {part}".encode()).digest())
+    return sorted(range(count), key=lambda part: hashlib.sha256(f"{salt} {part}".encode()).digest())

@@ -20,7 +20,7 @@ from skcl.runs.folder import find_runs
 from skcl.runs.trials import Trial, Trials, load_trials
 from skcl.scoring.metrics import METRICS
 from skcl.scoring.summary import summarise
-from skcl.settings import ABOUT
+from skcl.settings import ABOUT, settings_of_kind
 from skcl.sweep.job import Job
 from skcl.sweep.overrides import Overrides
 from skcl.sweep.plan import Entry, Plan, Planner, naming_its_runs
@@ -87,7 +87,7 @@ class Tuner:
         with naming_its_runs():
             plan = planner.plan(checked, preview=preview)
         said = f"Each method has {self.count} trials. They see no test image, and are scored on validation images."
-        self.trials = replace(plan, notes=(said, *plan.notes))
+        self.trials = replace(plan, notes=(said, *_unshared(self.searches), *plan.notes))
         self._jobs = {job.folder: job for job in plan.jobs}
 
     def folder(self, search: Search) -> Path:
@@ -167,6 +167,17 @@ class Tuner:
 def has_diverged(job: Job) -> bool:
     """Such a trial counts as one that lost, and is not tried again."""
     return any(folder.divergence_file.exists() for folder in (job.folder, job.needs) if folder)
+
+
+def _unshared(searches: Sequence[Search]) -> list[str]:
+    """A warning for each setting of the budget that some methods may choose and others may not."""
+    stepping = [search for search in searches if not search.selection.method.kind.stepless]
+    return [
+        f"Warning: {key} is not tuned for {listing(without)}, so the report will say that the budgets differ. "
+        "Tune it at the top of the file, for all."
+        for key in sorted(settings_of_kind("budget") & {key for search in stepping for key in search.space})
+        if (without := dict.fromkeys(search.name for search in stepping if key not in search.space))
+    ]
 
 
 def _metric(study: Study) -> str:
