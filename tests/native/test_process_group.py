@@ -76,3 +76,41 @@ def test_a_kill_resumes_to_the_same_bits(options, tmp_path):
     Path("stall").unlink()
     subprocess.run(command("killed"), check=True)
     assert_same_bits(killed, find_runs(Path("unbroken"))[0])
+
+
+WITHIN_AN_EPOCH = """import dataclasses, sys, torch
+from skcl import engines
+from skcl.data.spec import DataSpec
+from skcl.plan.listener import Listener
+from skcl.plan.request import Request
+from pathlib import Path
+
+class Counting(Listener):
+    def __init__(self, most):
+        self.most, self.steps = most, 0
+
+    def step(self, steps_done, loss):
+        self.steps += 1
+        if self.steps == self.most:
+            raise KeyboardInterrupt
+
+def train(out, most=0):
+    data = DataSpec(sys.argv[1], image_size=8)
+    request = Request("native", "sam", 1, data=data, changes={"batch_size": 9}, out=Path(out))
+    experiment, listener = dataclasses.replace(engines.ready(request), checkpoint_seconds=0), Counting(most)
+    try:
+        engines.train(experiment, 0, torch.device("cpu"), listener=listener)
+    except KeyboardInterrupt:
+        torch.distributed.barrier()
+    return listener.steps
+
+import skcl.native.progress
+skcl.native.progress._STEPS_BETWEEN_ASKING = 2
+assert [train("unbroken"), train("broken", 2), train("broken")] == [3, 2, 1]
+"""
+
+
+def test_a_long_epoch_goes_on_with_the_statistics_of_each_process(options, small_data):
+    Path("script.py").write_text(WITHIN_AN_EPOCH)
+    subprocess.run([*TORCHRUN, "script.py", small_data[0]], check=True)
+    assert_same_bits(*(find_runs(Path(out))[0] for out in ("broken", "unbroken")))
