@@ -80,8 +80,8 @@ def test_one_graph_serves_every_batch_epoch_and_seed(small, monkeypatch, variant
     for seed in (0, 1):
         run = new_run(experiment, seed=seed, bf16=bool(changes), compiled=True)
         assert all(np.isfinite(run.train_epoch(epoch)["loss"]) for epoch in epochs)
-    # cRT's second stage, with its backbone frozen, is another step.
-    assert counter.frame_count == (2 if variant == "crt" else 1)
+    # A second stage, with its backbone frozen, is another step.
+    assert counter.frame_count == (2 if variant in ("crt", "weight_balancing") else 1)
 
 
 @pytest.mark.long

@@ -51,7 +51,7 @@ def check_against_run(
     if stored.answers.confidence is None and not may_lack_state:
         return 0, f"{fault}. The export has those weights."
     cause = (
-        "Its method has state that was not stored, such as a global variable. skcl.check_method finds such state."
+        "Its method has state that was not stored, such as a hook or a global variable. skcl.check_method finds it."
         if config.is_users_method
         else f"It was made with: {', '.join(f'{name} {version}' for name, version in config.environment.items())}."
     )
