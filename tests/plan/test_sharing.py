@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from skcl import UserError, train
-from skcl.cli.console import duration
 from skcl.cli.progress import ProgressDisplay
 from skcl.engines import train as train_seed
+from skcl.output.text import duration
 from skcl.plan import sharing
 from skcl.plan.listener import Listener
 from skcl.plan.sharing import run_bytes, runs_at_once, using_threads
