@@ -1,6 +1,7 @@
 """Write the tables of docs/settings.md from the declarations: python scripts/settings_tables.py"""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -61,9 +62,12 @@ def _papers() -> Iterator[list[str]]:
 
 def _options() -> Iterator[list[str]]:
     yield ["Variant", "Option", "Default", "Meaning"]
+    variants = defaultdict(list)
     for name, method in ({row.name: row.method for row in BASELINES} | POSTHOC_METHODS).items():
         for key, field in built_in(method).kind.Options.model_fields.items():
-            yield [f"`{name}`", f"`{key}`", _default(field), str(field.description)]
+            variants[f"`{key}`", _default(field), str(field.description)].append(f"`{name}`")
+    for option, names in variants.items():
+        yield [", ".join(names), *option]
 
 
 def _default(field: FieldInfo) -> str:

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 
 import numpy as np
 import pytest
@@ -16,12 +17,21 @@ from skcl.data.spec import DataSpec
 from skcl.runs.folder import RunFolder, find_runs, kept_epoch
 from skcl.scoring.metrics import measure
 from skcl.scoring.scores import Scores
-from skcl.scoring.summary import summarise
 from tests.support import ROOT
 
 RUNS = find_runs(ROOT / "results")
 MAIN = RunFolder(ROOT / "results/cifar100-lt/native-official/skcl_full05@300/seed0")
-BASELINES = ROOT / "results/cifar100-lt/native-classic"
+GROCERIES, SCRATCH, PRETRAINED = "groceries-leaf-max60-imb30", "The main run", "Pretrained backbones"
+# Where each variant stands in docs/results.md: the heading, and the first cells of its row.
+ROWS = {
+    "cifar100-lt/native-official/skcl_full05@300": (SCRATCH, ("skcl_full05",)),
+    "cifar100-lt/native-classic/ce@200": (SCRATCH, ("ce",)),
+    "cifar100-lt/native-classic/ldam_drw@200": (SCRATCH, ("ldam_drw",)),
+    "cifar100-lt-custom/native-frozen-dinov2-small-112/la@20": (PRETRAINED, ("CIFAR-100-LT", "DINOv2-small, 112")),
+    f"{GROCERIES}/native-frozen-dinov2-small-168/la@20": (PRETRAINED, ("Groceries", "DINOv2-small, 168")),
+    f"{GROCERIES}/native-frozen-resnet18-112/la@20": (PRETRAINED, ("Groceries", "ResNet-18, 112", "frozen")),
+    f"{GROCERIES}/native-finetune-resnet18-112/la@10": (PRETRAINED, ("Groceries", "ResNet-18, 112", "finetune")),
+}
 IMAGES = os.environ.get("SKCL_TEST_IMAGES")
 
 
@@ -37,20 +47,35 @@ def test_a_run_is_finished_and_its_predictions_give_its_scores(run):
     assert_logged(run.scores(), rows[run.scored_epoch() - 1], tolerance=1e-4)
 
 
-def test_the_manual_gives_their_figures():
-    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-    assert RUNS
-    for variant in {run.path.parent for run in RUNS}:
-        balanced = np.mean(read_run_folders(find_runs(variant)).arms[0].values("balanced"))
-        assert f"| {balanced:.1f} " in page or f"| {balanced:.2f} " in page, variant
+def table(heading):
+    """The rows of the first table under a heading of docs/results.md, each by its columns' names."""
+    section = (ROOT / "docs/results.md").read_text(encoding="utf-8").split(f"# {heading}\n")[1]
+    lines = re.search(r"^(\|.*\n)+", section, re.MULTILINE)[0].splitlines()
+    columns, _, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
-def test_the_manual_gives_each_baselines_best_and_last_epochs():
-    page, runs = (ROOT / "docs/results.md").read_text(encoding="utf-8"), find_runs(BASELINES)
-    assert runs
-    for run in runs:
-        scores = summarise(run.metrics()).scores
-        assert f"| {scores['best']:.2f} | {scores['last10']:.2f} |" in page
+def shown_row(heading, key):
+    """The one row that begins with these cells."""
+    (found,) = [row for row in table(heading) if tuple(row.values())[: len(key)] == key]
+    return found
+
+
+@pytest.mark.parametrize("variant", sorted({run.path.parent for run in RUNS}), ids=lambda path: path.parent.name)
+def test_the_manual_gives_a_variants_figures_in_its_own_row(variant):
+    shown = shown_row(*ROWS[variant.relative_to(ROOT / "results").as_posix()])
+    (arm,) = read_run_folders(find_runs(variant)).arms
+    for column in {"Best", "Balanced", "Many", "Medium", "Few"} & set(shown):
+        assert shown[column].split(" ± ")[0] == f"{np.mean(arm.values(column.lower())):.2f}", column
+    assert int(shown.get("Seeds", 1)) == len(find_runs(variant))
+
+
+def test_the_readme_gives_the_same_figures():
+    best = shown_row(SCRATCH, ("skcl_full05",))["Best"]
+    groceries = float(shown_row(PRETRAINED, ("Groceries", "DINOv2-small, 168"))["Balanced"].split()[0])
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert f"{best}%](docs/results.md#the-main-run)" in readme
+    assert f"{groceries:.1f}%](docs/results.md#pretrained-backbones)" in readme
 
 
 def test_the_main_run_classifies_an_image_with_its_last_weights(skcl, tmp_path):
@@ -62,9 +87,12 @@ def test_the_main_run_classifies_an_image_with_its_last_weights(skcl, tmp_path):
     assert MAIN.weights_file.stat().st_size < 5e6
 
 
-def test_the_manual_gives_the_main_runs_redundancy(skcl):
-    found = json.loads(skcl("redundancy", MAIN.path, "--json").out)
-    assert f"| {found['overlap']:.1f}% " in (ROOT / "docs/results.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", ["skcl_full05", "ce", "ldam_drw"])
+def test_the_manual_gives_each_runs_overlap(name, skcl):
+    (run,) = (ROOT / "results/cifar100-lt").glob(f"*/{name}@*/seed0")
+    found = json.loads(skcl("redundancy", run, "--json").out)
+    shown = shown_row("How much of the graph a model knows", (name,))["Shipped"]
+    assert shown == f"{found['overlap']:.1f} ({found['correlation']:.3f})"
 
 
 @pytest.mark.skipif(not IMAGES, reason="needs SKCL_TEST_IMAGES, a folder with CIFAR-100's test images")

@@ -50,7 +50,7 @@ def choose_mode(settings: Settings, device: torch.device, began: Mapping[str, st
             notices.append("This run began in bf16, which this device lacks, so it goes on in fp32. Reports say so.")
     else:
         bf16 = settings.precision == "bf16" or (settings.precision == "auto" and has_bf16(device))
-        # On a CPU the convolutions take most of a step, and compiling does not repay its minute (docs/benchmarks.md).
+        # On a CPU the convolutions take most of a step, and compiling does not repay its minute (docs/native.md).
         compiled = settings.compile == "true" or (settings.compile == "auto" and on_gpu)
         if bf16 and on_gpu and not has_bf16(device):
             raise UserError(f"{torch.cuda.get_device_name(device)} has no bf16. Use --set precision=fp32.")
