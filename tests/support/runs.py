@@ -1,12 +1,15 @@
 """Run folders with made-up figures."""
 
 import json
+from pathlib import Path
 
 import numpy as np
+import torch
 
 from skcl.runs.config import save_config
-from skcl.runs.folder import SCORES, RunFolder
+from skcl.runs.folder import SCORES, RunFolder, find_runs
 from tests.support.configs import run_config
+from tests.support.processes import without_times
 
 
 def write_run(root, variant="bcl", seed=0, top1=50.0, done=None, scores=(), predictions=None, logged=(), **config):
@@ -56,3 +59,15 @@ def write_lucky_pair(root, gained=6, lost=3, **options):
             own = {key: value(seed) for key, value in options.items()}
             folders.append(write_run(root, variant, seed, 100 - len(images) / 6, predictions=predictions, **own))
     return folders
+
+
+def assert_same_runs(first, second):
+    """The same run folders, with the same metrics and the same weights to the last bit."""
+    ours, theirs = ({run.path.relative_to(out): run for run in find_runs(Path(out))} for out in (first, second))
+    assert ours and ours.keys() == theirs.keys()
+    for key, run in ours.items():
+        assert len(run.metrics()) == run.config().epochs, key
+        assert without_times(run.metrics()) == without_times(theirs[key].metrics()), key
+        assert run.scores().predictions.tolist() == theirs[key].scores().predictions.tolist(), key
+        weights = (torch.load(one.checkpoint_file)["state_dict"] for one in (run, theirs[key]))
+        torch.testing.assert_close(*weights, rtol=0, atol=0)

@@ -9,9 +9,9 @@ import pytest
 import torch
 
 from skcl.data import loading
-from skcl.runs.folder import find_runs
 from tests.support.images import write_folder, write_graph
-from tests.support.processes import wait_until, without_times
+from tests.support.processes import processes_naming, wait_until
+from tests.support.runs import assert_same_runs
 
 # A term of zero. While the file `stall` exists it holds a run up in its second epoch, and while `nan` exists it
 # spoils that epoch. `crash` kills the process there.
@@ -75,25 +75,9 @@ class Project:
 
     def processes(self):
         """Every live process that this test has started, however deep, by a variable that they all inherit."""
-        found = []
-        for path in Path("/proc").glob("[0-9]*/environ"):
-            try:
-                if self.mark.encode() in path.read_bytes():
-                    found.append(int(path.parent.name))
-            except OSError:
-                continue
-        return found
+        return processes_naming(self.mark, within="environ")
 
-    def assert_equal(self, first, second):
-        """The same run folders, with the same metrics and the same weights to the last bit."""
-        ours, theirs = ({run.path.relative_to(out): run for run in find_runs(Path(out))} for out in (first, second))
-        assert ours and ours.keys() == theirs.keys()
-        for key, run in ours.items():
-            assert len(run.metrics()) == run.config().epochs
-            assert without_times(run.metrics()) == without_times(theirs[key].metrics()), key
-            assert run.scores().predictions.tolist() == theirs[key].scores().predictions.tolist()
-            weights = (torch.load(one.checkpoint_file)["state_dict"] for one in (run, theirs[key]))
-            torch.testing.assert_close(*weights, rtol=0, atol=0)
+    assert_equal = staticmethod(assert_same_runs)
 
 
 @pytest.fixture
