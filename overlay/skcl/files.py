@@ -1,5 +1,6 @@
 """Where files go, and how they are replaced without a moment in which they are half written."""
 
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,14 +22,26 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path` and rename, so that a kill or a full disk leaves the old file whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """Write beside `path` and rename, so that a kill or a full disk leaves the old file whole.
+
+    What other writers of `path` had begun is then removed, since a killed one would leave it for ever.
+    """
+    partial, before = path.with_name(f".{path.name}.{os.getpid()}.partial"), _version(path)
+    overtaken = list(path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.partial"))
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        try:
+            partial.replace(path)
+        except FileNotFoundError:
+            # If another writer has overtaken this one, it is as if this one had ended first.
+            if _version(path) in (before, None):
+                raise
+        for other in overtaken:
+            with suppress(OSError):
+                other.unlink()
     except OSError as error:
         remedy = "Set SKCL_CACHE to a folder with room" if path.is_relative_to(cache_dir()) else "Mend that"
         raise UserError(f"Cannot write {path}: {error.strerror}. {remedy} and run the command again.") from error
@@ -36,3 +49,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         # On a read-only disk, even removing a file that is not there fails.
         with suppress(OSError):
             partial.unlink()
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (status := path.stat()).st_ino, status.st_mtime_ns
+    return None
