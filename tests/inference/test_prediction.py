@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from skcl import UserError, load
 from skcl.runs.folder import find_runs
 from tests.support.images import picture
 
@@ -73,3 +74,10 @@ def test_twelve_bit_images_are_refused_until_their_range_is_given(data, tmp_path
     assert (refused.status, refused.out) == (2, "") and "--pixel-max 4095" in refused.err
     _, first, second = csv.reader(skcl("predict", tmp_path / "runs", deep, plain, "--pixel-max", 4095).out.splitlines())
     assert first[1:] == second[1:]
+
+    with pytest.raises(UserError, match=r"pixel_max=4095 to skcl\.load"):
+        load(tmp_path / "runs").preprocess(Image.open(deep))
+    model = load(tmp_path / "runs", pixel_max=4095)
+    assert model.preprocess(Image.open(deep)).equal(model.preprocess(Image.open(plain)))
+    with pytest.raises(UserError, match="pixel_max must"):
+        load(tmp_path / "runs", pixel_max=0)

@@ -1,7 +1,9 @@
 """A trained run of either engine, or an export, as an `nn.Module`."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -30,6 +32,16 @@ from skcl.runs.migration.data import stored_decoding
 _SCALED_RANGE = 4
 
 
+@contextmanager
+def _naming_pixel_max() -> Iterator[None]:
+    """In Python, the range of 16-bit images is given when the model is loaded."""
+    try:
+        yield
+    except UserError as error:
+        error.args = (re.sub(r"--pixel-max (\d+)", r"pixel_max=\1 to skcl.load", str(error)),)
+        raise
+
+
 class Model(nn.Module):
     """`predict` and `embed` take files and images of any size, and work on the device that the model is on.
 
@@ -52,6 +64,7 @@ class Model(nn.Module):
             return ""
         return f"The run is unfinished: these are its weights after epoch {self.epoch} of {self.config.rows}."
 
+    @_naming_pixel_max()
     def predict(
         self,
         images: Any,
@@ -88,6 +101,7 @@ class Model(nn.Module):
             answers = [one.marked(expected.threshold) for one in answers]
         return Predictions(answers, [note for note in (*given.notes, self.unfinished) if note])
 
+    @_naming_pixel_max()
     def embed(self, images: Any) -> np.ndarray:
         """float32 [N, F]: the features that the classifier sees, not normalised. `images` are as for `predict`."""
         pixels = GivenImages.of(images).pixels(self.decoding)
@@ -109,6 +123,7 @@ class Model(nn.Module):
             for module in training:
                 module.training = True
 
+    @_naming_pixel_max()
     def preprocess(self, image: Image.Image) -> Tensor:
         """float [3, S, S], made as the test images were: upright, in RGB, and framed as the backbone expects."""
         return torch.tensor(square_pixels(image, self.decoding)[0]).permute(2, 0, 1).float()
