@@ -98,6 +98,27 @@ def test_runs_without_seeds_are_compared_unpaired(table, refusal, compare):
     assert compare(*asked, "--unpaired")["difference"] == 2
 
 
+@pytest.mark.parametrize(
+    ("heading", "row"),
+    [
+        ("epoch", "{epoch}"),
+        ("Step", "{epoch}00"),
+        ("_step", "{epoch}"),
+        ("global_step", "{epoch}00"),
+        ("iteration", "{epoch}00"),
+        ("run,epoch", "{variant}-1,{epoch}"),
+        ("seed,epoch", "0,{epoch}"),
+    ],
+)
+def test_the_rows_of_a_log_are_never_counted_as_runs(table, refusal, heading, row):
+    rows = [
+        f"{variant},9,{row.format(variant=variant, epoch=epoch)},{start + epoch / 10}\n"
+        for variant, start in (("bcl", 50), ("skcl", 53))
+        for epoch in range(1, 51)
+    ]
+    assert "one row for each run" in refusal(*table(f"variant,epochs,{heading},top1\n{''.join(rows)}"), "--unpaired")
+
+
 def test_a_state_column_that_means_something_else(table, refusal, compare):
     asked = table("variant,epochs,seed,best,status\nskcl,9,0,51,published\nbcl,9,0,50,published\n")
     assert "says published" in refusal(*asked)
