@@ -114,5 +114,27 @@ def test_an_export_that_was_killed_can_be_made_again(exported, skcl, files_writt
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == whole
 
 
+def test_an_earlier_export_loads_until_the_new_one_is_whole(small, skcl, tmp_path, shallow, monkeypatch):
+    experiment, out = small("ce", epochs=2), tmp_path / "model"
+    run = train(experiment, 0, CPU, stop_after=1)
+    skcl("export", run.path, "--out", out)
+    files, seen = sorted(out.iterdir()), []
+    train(experiment, 0, CPU)
+
+    def dying(path, content):
+        seen.append(load(out).epochs_done)
+        if path.name == "export.json":
+            raise KeyboardInterrupt
+        path.write_bytes(content)
+
+    with monkeypatch.context() as patched:
+        patched.setattr("skcl.inference.export.write_atomically", dying)
+        assert [skcl("export", run.path, "--out", out).status for _ in range(2)] == [130, 130]
+    assert set(seen) == {1}
+    assert "in use" in skcl("fit", tmp_path / "photos", "--out", out).err
+    assert skcl("export", run.path, "--out", out).status == 0
+    assert (load(out).epochs_done, sorted(out.iterdir())) == (2, files)
+
+
 def test_an_export_among_runs_is_not_a_run(exported, tmp_path):
     assert find_runs(tmp_path) == [exported[0]]

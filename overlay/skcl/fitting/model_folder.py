@@ -18,7 +18,7 @@ from skcl.inference.export import without_paths, write_weights
 from skcl.inference.model import Model
 from skcl.methods.calibrated import CALIBRATED
 from skcl.runs.config import save_config
-from skcl.runs.folder import INCOMING, RunFolder
+from skcl.runs.folder import INCOMING, RunFolder, whole_model
 
 _UNFINISHED = f"{INCOMING}.partial"
 
@@ -28,10 +28,10 @@ def check_destination(out: Path) -> None:
     nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise UserError(f"{nearest} is not a folder that can be written to. Choose another --out.")
-    if not out.exists() or all(path.name.startswith(".") for path in out.iterdir()) or (out / INCOMING).is_dir():
+    if not out.exists() or all(path.name.startswith(".") and path.name != INCOMING for path in out.iterdir()):
         return
     with suppress(UserError):
-        if (posthoc := RunFolder(out).config().posthoc) and posthoc.method == CALIBRATED:
+        if (posthoc := whole_model(out).config().posthoc) and posthoc.method == CALIBRATED:
             return
     raise UserError(f"{out} is in use, and `skcl fit` replaces nothing but a model of its own. Choose another --out.")
 
@@ -60,8 +60,6 @@ def _move_in(out: Path) -> None:
     if not (incoming := out / INCOMING).is_dir():
         return
     for file in sorted(incoming.iterdir()):
-        for leftover in out.glob(f".{file.name}.*.partial"):
-            leftover.unlink()
         with file.open("rb") as source, replacing(out / file.name) as target:
             shutil.copyfileobj(source, target)
     shutil.rmtree(incoming.rename(out / _UNFINISHED))

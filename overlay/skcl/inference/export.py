@@ -18,12 +18,13 @@ from skcl.files import write_atomically
 from skcl.inference.export_check import check_against_run
 from skcl.inference.model import Model, model_of
 from skcl.inference.preprocessing import stated_preprocessing
+from skcl.inference.stand_in import earlier_export_standing_in
 from skcl.inference.weights import EXPORT_FORMAT, exported_weights, stored_weights
 from skcl.methods.base import Method
 from skcl.methods.state import attributes_of
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.runs.config import RunConfig, save_config
-from skcl.runs.folder import RunFolder
+from skcl.runs.folder import RunFolder, whole_model
 
 # Of the data options, a model needs only those that say how an image is decoded.
 _DECODING_OPTIONS = ("pixel_max",)
@@ -62,16 +63,13 @@ def export_run(
     checked, outcome = check_against_run(model, run, stored, dataset, may_lack_state)
     note(outcome)
     out.mkdir(parents=True, exist_ok=True)
-    for leftover in out.glob(".*.partial"):
-        # In a run's own folder, training may be writing the others.
-        if not target.metrics_file.exists() or leftover.name.startswith(f".{target.weights_file.name}"):
-            leftover.unlink()
-    if not out.samefile(run.path):
-        if not target.metrics_file.exists():
-            save_config(config, target.config_file)
-        if config.graph and config.own_scores:
-            write_atomically(target.graph_file, run.graph_file.read_bytes())
-    write_weights(model, parts, target, checked)
+    with earlier_export_standing_in(target):
+        if not out.samefile(run.path):
+            if not target.metrics_file.exists():
+                save_config(config, target.config_file)
+            if config.graph and config.own_scores:
+                write_atomically(target.graph_file, run.graph_file.read_bytes())
+        write_weights(model, parts, target, checked)
     return model
 
 
@@ -138,7 +136,7 @@ def _check_target(target: RunFolder, config: RunConfig, model: Model) -> None:
         raise UserError(f"{out} is in use, and an export overwrites nothing else. Choose another --out.")
     newer = 0
     with contextlib.suppress(UserError):
-        newer = exported_weights(target).epochs_done
+        newer = exported_weights(whole_model(out)).epochs_done
     if newer > model.epochs_done:
         raise UserError(
             f"{out} holds this run after {newer} epochs, and these weights are from after {model.epochs_done}. "

@@ -22,7 +22,7 @@ from skcl.scoring.scores import Scores
 Metrics = dict[str, Any]
 Split = Literal["test", "validation"]
 SCORES = tuple(METRICS)
-# Inside a model's folder, a whole model that is taking the place of the one around it.
+# Inside a model's folder, a whole model that stands in while the files around it are replaced.
 INCOMING = ".incoming"
 # What every release has logged. Stored runs lack any metric that is added later.
 _REQUIRED = frozenset({"epoch", "loss", "seconds", "top1", "balanced", "half_a", "half_b", "many", "medium", "few"})
@@ -157,6 +157,11 @@ def find_runs(root: Path, exports: bool = False) -> list[RunFolder]:
             found.append(RunFolder(Path(folder)))
         seen.add(real)
     return found
+
+
+def whole_model(out: Path) -> RunFolder:
+    """The model that readers find in the folder `out`, even while its files are being replaced."""
+    return RunFolder(out / INCOMING if (out / INCOMING).is_dir() else out)
 
 
 def find_one_run(path: Path) -> RunFolder:
