@@ -10,6 +10,7 @@ from tests.support import UPSTREAM
 from tests.support.images import write_folder, write_graph
 
 let_idle_threads_sleep()
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytest_plugins = ["tests.support.comparing"]
 
 

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from skcl.errors import UserError
 from skcl.files import cache_dir, replacing
-from skcl.inference.export import without_paths, write_weights
+from skcl.inference.export import remove_onnx, without_paths, write_weights
 from skcl.inference.model import Model
 from skcl.methods.calibrated import CALIBRATED
 from skcl.runs.config import save_config
@@ -59,6 +59,7 @@ def _move_in(out: Path) -> None:
     shutil.rmtree(out / _UNFINISHED, ignore_errors=True)
     if not (incoming := out / INCOMING).is_dir():
         return
+    remove_onnx(RunFolder(out))
     for file in sorted(incoming.iterdir()):
         with file.open("rb") as source, replacing(out / file.name) as target:
             shutil.copyfileobj(source, target)

@@ -17,6 +17,7 @@ from skcl.errors import UserError
 from skcl.files import write_atomically
 from skcl.inference.export_check import check_against_run
 from skcl.inference.model import Model, model_of
+from skcl.inference.onnx import OnnxFile, onnx_file, require_packages
 from skcl.inference.preprocessing import stated_preprocessing
 from skcl.inference.stand_in import earlier_export_standing_in
 from skcl.inference.weights import EXPORT_FORMAT, exported_weights, stored_weights
@@ -36,13 +37,18 @@ def export_run(
     method: str | type[Method] | None = None,
     dataset: Dataset | None = None,
     note: Callable[[str], None] = print,
+    onnx: bool = False,
 ) -> Model:
     """`out` is a new or empty folder, an earlier export of the same run, or the run's own folder.
 
     What is to be written is first held to the run's stored scores, on the test images of its `dataset`, which is read
-    again unless it is given. `note` is told whether that could be done.
+    again unless it is given. `note` is told whether that could be done. `onnx` adds the model in that format.
     """
     stored, target = run.config(), RunFolder(out)
+    if onnx:
+        require_packages()
+        if target.onnx_file.exists() and "onnx" not in _manifest(target):
+            raise UserError(f"{target.onnx_file} is not from `skcl export`. Move it, or choose another --out.")
     weights = stored_weights(run, stored)
     model = model_of(run, stored, weights, method)
     config = without_paths(model.config)
@@ -62,6 +68,9 @@ def export_run(
     may_lack_state = stored.is_users_method and (stored.own_scores or bool(weights.method))
     checked, outcome = check_against_run(model, run, stored, dataset, may_lack_state)
     note(outcome)
+    if converted := onnx_file(model) if onnx else None:
+        note(f"ONNX Runtime gives the same scores, to within {converted.difference:.1g}.")
+    had_onnx = target.onnx_file.exists()
     out.mkdir(parents=True, exist_ok=True)
     with earlier_export_standing_in(target):
         if not out.samefile(run.path):
@@ -69,15 +78,27 @@ def export_run(
                 save_config(config, target.config_file)
             if config.graph and config.own_scores:
                 write_atomically(target.graph_file, run.graph_file.read_bytes())
-        write_weights(model, parts, target, checked)
+        write_weights(model, parts, target, checked, converted)
+    if had_onnx and not target.onnx_file.exists():
+        note(f"Removed {target.onnx_file}, which had the earlier weights. --onnx writes it anew.")
     return model
 
 
-def write_weights(model: Model, parts: Mapping[str, Mapping[str, Tensor]], target: RunFolder, checked: int = 0) -> None:
+def write_weights(
+    model: Model,
+    parts: Mapping[str, Mapping[str, Tensor]],
+    target: RunFolder,
+    checked: int = 0,
+    onnx: OnnxFile | None = None,
+) -> None:
     """The states of the model's `parts`, and the manifest. It gave its run's scores on `checked` images."""
     config = without_paths(model.config)
     tensors = {f"{part}.{key}": value.contiguous() for part, state in parts.items() for key, value in state.items()}
-    write_atomically(target.weights_file, content := save_tensors(tensors))
+    digest, earlier = hashlib.sha256(content := save_tensors(tensors)).hexdigest(), _manifest(target)
+    if earlier.get("sha256") != digest:
+        remove_onnx(target)
+        earlier = {}
+    write_atomically(target.weights_file, content)
     backbone = config.backbone or RESNET32
     manifest = {
         "format": EXPORT_FORMAT,
@@ -86,10 +107,27 @@ def write_weights(model: Model, parts: Mapping[str, Mapping[str, Tensor]], targe
         "backbone": backbone.name,
         "epoch": model.epoch,
         "epochs_done": model.epochs_done,
-        "checked_images": checked,
-        "sha256": hashlib.sha256(content).hexdigest(),
+        "checked_images": checked or earlier.get("checked_images", 0),
+        "sha256": digest,
     }
+    if about := onnx.about if onnx else earlier.get("onnx"):
+        manifest["onnx"] = about
     write_atomically(target.export_file, (json.dumps(manifest, indent=1) + "\n").encode())
+    if onnx:
+        write_atomically(target.onnx_file, onnx.content)
+
+
+def remove_onnx(target: RunFolder) -> None:
+    """Before the folder's weights are replaced. A file of that name that the manifest does not list is the user's."""
+    if "onnx" in _manifest(target):
+        target.onnx_file.unlink(missing_ok=True)
+
+
+def _manifest(target: RunFolder) -> dict[str, Any]:
+    """Empty if there is none, or a damaged one."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(target.export_file.read_bytes()))
+    return {}
 
 
 def without_paths(config: RunConfig) -> RunConfig:

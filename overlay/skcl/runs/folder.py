@@ -62,6 +62,10 @@ class RunFolder:
         return self.path / "model.safetensors"
 
     @property
+    def onnx_file(self) -> Path:
+        return self.path / "model.onnx"
+
+    @property
     def export_file(self) -> Path:
         return self.path / "export.json"
 
