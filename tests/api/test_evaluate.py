@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skcl import Data, Run, UserError, compare, evaluate, load, train
+from skcl import Data, Run, UserError, compare, evaluate, fit, load, train
 from tests.support.images import ANGLES, write_classes
 
 
@@ -64,10 +64,12 @@ def test_one_image_of_one_class_can_be_scored(colour_run, skcl):
     assert json.loads(skcl("evaluate", colour_run, "one", "--json").out)["images"] == 1
 
 
-def test_training_images_are_pointed_out(colour_run, small_data, new):
+def test_training_images_are_pointed_out(colour_run, small_data, tiny_backbone, new):
     shutil.copy(small_data[0] / "train/cat/0001.png", new / "cat/again.png")
     result = evaluate(colour_run, new)
     assert result.trained_on == 1 and "trained on 1 of these 13" in str(result)
+    fit(new, out="fitted", backbone=tiny_backbone, progress=False)
+    assert evaluate("fitted", new).trained_on == 13 and "not known" in str(evaluate("fitted", small_data[0]))
 
 
 def test_what_cannot_be_scored_is_refused_and_nothing_is_written(colour_run, new, skcl):

@@ -46,7 +46,8 @@ class ModelEvaluation(EvaluationResult):
 
     def blocks(self) -> list[str | Table]:
         page = [f"The mistakes are shown in {self.page}."] * bool(self.page)
-        return [*super().blocks(), "", *(f"Note: {note}" for note in self.notes), *page]
+        doubt = ["Whether the model was trained on any of these images is not known."] * (self.trained_on is None)
+        return [*super().blocks(), "", *(f"Note: {note}" for note in (*self.notes, *doubt)), *page]
 
 
 def evaluate_model(
@@ -76,7 +77,7 @@ def evaluate_model(
             found.scores,
             found.images.images if found.images.paths is None else found.images.paths,
             evaluation=plain,
-            subject=f"{short_name(home) if home else model.config.name} on {short_name(Path(spec.source))}.",
+            subject=f"{short_name(home) if home else model.config.name} on {short_name(Path(spec.source))}",
             notes=found.notes,
             pixel_max=found.decoding.pixel_max,
         )
