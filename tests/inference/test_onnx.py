@@ -28,7 +28,7 @@ def test_a_fitted_model_runs_from_what_its_file_states_and_never_outlives_its_we
     data, out = write_classes(tmp_path / "photos", {"ant": 6, "bee": 4, "cat": 3}), tmp_path / "model"
     fit(data, out=out, backbone=tiny_backbone, progress=False)
     outcome = skcl("export", out, "--out", out, "--onnx")
-    assert (outcome.status, outcome.err) == (0, "")
+    assert (outcome.status, outcome.err) == (0, "") and "not checked" not in outcome.out
     session = onnxruntime.InferenceSession(file := out / "model.onnx")
     about = {key: json.loads(text) for key, text in session.get_modelmeta().custom_metadata_map.items()}
     names = about.pop("class_names")

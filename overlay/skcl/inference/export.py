@@ -66,8 +66,11 @@ def export_run(
     parts = {part: {key: value.contiguous().clone() for key, value in state.items()} for part, state in parts.items()}
     model = model_of(run, model.config, replace(weights, **parts), method)  # type: ignore[arg-type]
     may_lack_state = stored.is_users_method and (stored.own_scores or bool(weights.method))
-    checked, outcome = check_against_run(model, run, stored, dataset, may_lack_state)
-    note(outcome)
+    if run.metrics_file.exists() or not run.export_file.exists():
+        checked, outcome = check_against_run(model, run, stored, dataset, may_lack_state)
+        note(outcome)
+    else:
+        checked = _manifest(run).get("checked_images", 0)
     if converted := onnx_file(model) if onnx else None:
         note(f"ONNX Runtime gives the same scores, to within {converted.difference:.1g}.")
     had_onnx = target.onnx_file.exists()
