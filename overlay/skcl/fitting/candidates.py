@@ -23,7 +23,8 @@ METHODS: tuple[tuple[str, dict[str, Any]], ...] = (
     ("lda_counts", {}),
     ("lda_counts", {"shrinkage": 0.5}),
     ("text_prior", {}),
-    ("logistic", {}),
+    ("logistic", {"penalty": 0.1}),
+    ("logistic", {"penalty": 0.001}),
 )
 
 
