@@ -49,12 +49,17 @@ def test_a_new_class_costs_only_its_own_features(skcl, own_copy, tiny_backbone):
     for index in range(3):
         Image.fromarray(picture(9, np.random.default_rng(index))).save(photos / "gnu" / f"{index}.png")
     (out / "notes.txt").write_text("mine")
+    shutil.copy(photos / "gnu/0.png", photos / "ant/new.png")
+    assert library.evaluate(out, photos).trained_on == 64
+    (photos / "ant/new.png").unlink()
     done = skcl("fit", photos, "--out", out, "--backbone", tiny_backbone, "--json")
     assert done.status == 0 and "3 to compute" in done.err and "train images: 3" in done.err
     found = json.loads(done.out)
     low, high = found["balanced"]["ci95"]
     assert found["images"] == 67 and low < found["balanced"]["value"] <= high and found["unscored_classes"] == ["fox"]
     assert library.load(out).class_names == [*COUNTS, "gnu"] and (out / "notes.txt").read_text() == "mine"
+    page = (out.parent / "model-report" / "report.html").read_text(encoding="utf-8")
+    assert "data:image/jpeg" in page and "gnu" in page and not list(out.rglob("*.html"))
 
 
 def test_the_datas_own_test_images_are_scored_and_not_trained_on(tmp_path, tiny_backbone):
@@ -80,13 +85,13 @@ def test_several_backbones_compete_and_the_winner_is_what_is_saved(fitted, tmp_p
     np.testing.assert_array_equal(logits(library.load(tmp_path / "model"), fitted[0]), logits(model, fitted[0]))
 
 
-def test_copies_and_groups_cannot_vouch_for_each_other(tiny_backbone):
+def test_copies_and_groups_cannot_vouch_for_each_other(tiny_backbone, tmp_path):
     generator = np.random.default_rng(0)
     images = np.stack([picture(number, generator) for number in range(40)])
     labels = np.tile(generator.permutation(40) % 4, 3)
     alike = np.stack([picture(number % 40, generator) for number in range(120)])
     found = {
-        name: library.fit(data, backbone=tiny_backbone, progress=False).result
+        name: library.fit(data, page=tmp_path, backbone=tiny_backbone, progress=False).result
         for name, data in {
             "copies": library.Data((np.tile(images, (3, 1, 1, 1)), labels)),
             "groups": library.Data((alike, labels), groups=np.arange(120) % 40),
@@ -144,6 +149,10 @@ def test_mistakes_are_refused_before_anything_is_lost(skcl, own_copy, tmp_path, 
     ):
         done = skcl("fit", data, "--out", target, "--backbone", tiny_backbone)
         assert done.status == 2 and word in done.err
+    (tmp_path / "report.html").write_text("mine")
+    for page, word in ((out / "page", "photographs"), (tmp_path, "--page")):
+        done = skcl("fit", photos, "--out", out, "--page", page, "--backbone", tiny_backbone)
+        assert done.status == 2 and word in done.err and not done.out
     assert (out / "model.safetensors").read_bytes() == before
     with pytest.raises(library.UserError, match="imbalance"):
         library.fit(photos, imbalanse=10)

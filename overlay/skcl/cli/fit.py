@@ -19,6 +19,7 @@ def run(
     /,
     out: Annotated[Path, arg(metavar="MODEL")],
     options: Annotated[DataOptions, arg(name="")],
+    page: Annotated[Path | None, arg(metavar="DIR")] = None,
     backbone: Annotated[list[list[str]], UseAppendAction, arg(metavar="NAME|FOLDER|RUN")] = [],  # noqa: B006
     device: Annotated[str | None, arg(metavar="cpu|cuda|cuda:N")] = None,
     json: FlagCreatePairsOff[bool] = False,
@@ -28,18 +29,21 @@ def run(
     Args:
         folder: It has a folder for each class. If it has train/, the images of val/ and test/ are only scored.
         out: The folder for the model. An earlier model there is replaced once the new one is whole.
+        page: The folder for the page that shows the mistakes; MODEL-report if not given.
         backbone: One or several to choose from; facebook/dinov2-small if not given.
         device: The first GPU, if there is one.
         json: Print one JSON object, and the progress to standard error.
     """
     from skcl.api.fit import fit
+    from skcl.report.model_page import MODEL_PAGE
 
     backbones = [name for group in backbone for name in group]
+    page = page or Path(f"{out.resolve() if out.name in ('', '..') else out}-report")
     with redirect_stdout(sys.stderr if json else sys.stdout):
         with ProgressDisplay() as display:
-            result = fit(options.spec(folder), out=out, backbone=backbones, device=device, progress=display).result
+            model = fit(options.spec(folder), out=out, page=page, backbone=backbones, device=device, progress=display)
         if not json:
-            say(f"\n{result}\n")
-        say(printable(f"Wrote the model to {out}."))
+            say(f"\n{model.result}\n")
+        say(printable(f"Wrote the model to {out}. Its mistakes and the doubtful labels are in {page / MODEL_PAGE}."))
     if json:
-        say(dumps(result.to_dict(), indent=1))
+        say(dumps(model.result.to_dict(), indent=1))

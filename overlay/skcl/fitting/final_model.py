@@ -44,10 +44,9 @@ def fit_model(encoded: Sequence[Encoded], listener: Listener) -> FittedModel:
     assert backbone
     scores = _scores(found.logits, dataset, "train", found.rows)
     held_out = Likeliest.of(winner.logits, scores.labels)
-    model = _assembled(winner, backbone, method, held_out)
+    model = _assembled(winner, backbone, method, held_out, dataset.train.identities)
     model.result = FitResult(
         images=len(dataset.train),
-        scores=scores,
         estimate=estimate_of(found, scores),
         unscored=[dataset.class_names[label] for label in np.setdiff1d(dataset.train.labels, scores.labels)],
         tried=[Tried.of(contender, scores.labels) for contender in found.contenders],
@@ -75,7 +74,9 @@ def _scores(logits: np.ndarray, dataset: Dataset, role: str, rows: np.ndarray | 
     )
 
 
-def _assembled(winner: Contender, backbone: Backbone, method: Method, held_out: Likeliest) -> FittedModel:
+def _assembled(
+    winner: Contender, backbone: Backbone, method: Method, held_out: Likeliest, identities: np.ndarray
+) -> FittedModel:
     """The network's adapter stays as it starts, which leaves the backbone's features as they are."""
     images, likeliest = held_out.logits.shape
     options = Calibrated.Options(divisor=winner.temperature, images=images, likeliest=likeliest)
@@ -84,6 +85,7 @@ def _assembled(winner: Contender, backbone: Backbone, method: Method, held_out: 
         config, posthoc=PosthocRecord(CALIBRATED, options.model_dump()), keeps="last", environment=versions_for(config)
     )
     calibrated = new_method(built_in(CALIBRATED), new_task(config, None, options))
-    calibrated.load_state_dict({name: torch.tensor(part) for name, part in held_out._asdict().items()})
+    state = held_out._asdict() | {"identities": np.sort(identities.view(np.int64))}
+    calibrated.load_state_dict({name: torch.tensor(part) for name, part in state.items()})
     network = new_network(config, backbone.encoder, whole=True)
     return FittedModel(config, network, Scorer(method, calibrated), Weights(1, 1, {}, {})).eval()

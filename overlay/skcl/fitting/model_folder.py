@@ -23,11 +23,16 @@ from skcl.runs.folder import INCOMING, RunFolder, whole_model
 _UNFINISHED = f"{INCOMING}.partial"
 
 
+def check_writable(folder: Path, option: str) -> None:
+    """Before the work begins, so that none is wasted."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise UserError(f"{nearest} is not a folder that can be written to. Choose another {option}.")
+
+
 def check_destination(out: Path) -> None:
     """It must be new, be empty, or hold a model from `skcl fit`."""
-    nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise UserError(f"{nearest} is not a folder that can be written to. Choose another --out.")
+    check_writable(out, "--out")
     if not out.exists() or all(path.name.startswith(".") and path.name != INCOMING for path in out.iterdir()):
         return
     with suppress(UserError):

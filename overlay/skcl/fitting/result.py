@@ -36,14 +36,13 @@ class Tried:
 
 @dataclass(frozen=True, repr=False)
 class FitResult(Printed):
-    """The model was trained on `images` images. `scores` are the out-of-fold ones, and `estimate` is of those.
+    """The model was trained on `images` images. `estimate` is of their out-of-fold `scores`.
 
-    `unscored` names the classes that they leave out. `apart` has the model's figures on the data's own validation and
+    `unscored` names the classes that those leave out. `apart` has the model's figures on the data's own validation and
     test images, which it was not trained on.
     """
 
     images: int
-    scores: Scores
     estimate: EvaluationResult
     unscored: Sequence[str]
     tried: Sequence[Tried]
@@ -51,6 +50,10 @@ class FitResult(Printed):
     unsure: Threshold
     apart: Mapping[str, EvaluationResult]
     warnings: Sequence[str]
+
+    @property
+    def scores(self) -> Scores:
+        return self.estimate.scores
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON would hold it."""
@@ -67,6 +70,13 @@ class FitResult(Printed):
             "warnings": list(self.warnings),
         }
 
+    def on_other_images(self) -> list[str]:
+        return [
+            f"Balanced accuracy on the {counted(found.images, f'{role} image')}, which it was not trained on: "
+            f"{_balanced(found)}."
+            for role, found in self.apart.items()
+        ]
+
     def blocks(self) -> list[str | Table]:
         columns: dict[str, Kind] = {"Backbone": "text", "Method": "text", "Balanced": "score", "Loss": "ratio"}
         rows = [list(vars(one).values()) for one in self.tried]
@@ -82,10 +92,7 @@ class FitResult(Printed):
             blocks.append(
                 f"That leaves out these classes, since {cause}: {listing(self.unscored, len(self.unscored))}."
             )
-        blocks += [
-            f"On the {counted(found.images, f'{role} image')}, which it was not trained on: {_balanced(found)}."
-            for role, found in self.apart.items()
-        ]
+        blocks += self.on_other_images()
         promise = f"that at most {ERROR_RATE:.0%} of the sure answers are wrong"
         if np.isfinite(self.unsure.confidence):
             return [

@@ -15,6 +15,7 @@ from skcl.data.split import Split
 from skcl.errors import UserError, listing
 from skcl.inference.export_check import dataset_at_hand
 from skcl.inference.model import Model
+from skcl.methods.calibrated import Calibrated
 from skcl.names import match_names, spelling_key
 from skcl.output.text import counted
 from skcl.runs.stored_scores import keeps_logits
@@ -87,7 +88,9 @@ def _answers(model: Model, images: Split, decoding: Decoding) -> Answers:
 
 
 def _trained_on(model: Model, source: SourceImages, images: Split) -> int | None:
-    """An export knows its training images only as a whole, by their fingerprint."""
+    """A run's export knows its training images only as a whole, by their fingerprint."""
+    if isinstance(fitted := model.scorer.posthoc, Calibrated):
+        return int(np.isin(images.identities.view(np.int64), fitted.identities.cpu().numpy()).sum())
     whole = source.train
     as_training = Dataset("", None, DataSpec(), source.class_names, whole, whole, whole.take(np.arange(0)))
     if as_training.fingerprint == model.config.data.fingerprint:

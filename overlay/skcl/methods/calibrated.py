@@ -13,7 +13,10 @@ CALIBRATED = "calibrated:Calibrated"
 
 
 class Calibrated(Method):
-    """The buffers are a `Likeliest`, so that a threshold can be fitted for any prior and error rate later."""
+    """It keeps a `Likeliest`, so that a threshold can be fitted for any prior and error rate later.
+
+    `identities` are hashes of the training images' pixels, by which an evaluation knows them again.
+    """
 
     class Options(options.Options):
         divisor: float = Field(1.0, gt=0, description="The temperature, by which the logits are divided")
@@ -23,6 +26,7 @@ class Calibrated(Method):
     logits: Tensor  # [N, K]
     classes: Tensor  # int [N, K]
     labels: Tensor  # int [N]
+    identities: Tensor
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -30,6 +34,7 @@ class Calibrated(Method):
         self.register_buffer("logits", torch.zeros(shape))
         self.register_buffer("classes", torch.zeros(shape, dtype=torch.int32))
         self.register_buffer("labels", torch.zeros(shape[0], dtype=torch.int32))
+        self.register_buffer("identities", torch.zeros(int(task.class_counts.double().sum()), dtype=torch.int64))
 
     @property
     def held_out(self) -> Likeliest:

@@ -15,12 +15,7 @@ def write_outputs(out: Path, command: str, files: Mapping[str, bytes], inputs: I
 
     A manifest lists its files, so that none from earlier runs stays beside the new ones.
     """
-    if out.exists() and not out.is_dir():
-        raise UserError(f"{out} is a file, and --out takes a folder. Choose another.")
-    manifest = out / f".skcl-{command}.json"
-    earlier = _read_manifest(manifest)
-    if foreign := [name for name in files if name not in earlier and (out / name).exists()]:
-        raise UserError(f"{out} holds {listing(foreign)}, which `skcl {command}` did not write. Choose another --out.")
+    manifest, earlier = _manifest(out, command), check_outputs(out, command, files)
     replaced = {(out / name).resolve() for name in earlier}
     if needed := [path for path in inputs if path.resolve() in replaced]:
         raise UserError(f"{needed[0]} is an input, and would be replaced. Choose another --out.")
@@ -36,6 +31,22 @@ def write_outputs(out: Path, command: str, files: Mapping[str, bytes], inputs: I
     for name in earlier - files.keys():
         (out / name).unlink(missing_ok=True)
     _write_manifest(manifest, files)
+
+
+def check_outputs(out: Path, command: str, names: Iterable[str], option: str = "--out") -> set[str]:
+    """What `command` wrote here last time. It is refused if files of these `names` would replace the user's."""
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out} is a file, and {option} takes a folder. Choose another.")
+    earlier = _read_manifest(_manifest(out, command))
+    if foreign := [name for name in names if name not in earlier and (out / name).exists()]:
+        raise UserError(
+            f"{out} holds {listing(foreign)}, which `skcl {command}` did not write. Choose another {option}."
+        )
+    return earlier
+
+
+def _manifest(out: Path, command: str) -> Path:
+    return out / f".skcl-{command}.json"
 
 
 def _read_manifest(path: Path) -> set[str]:
