@@ -49,7 +49,9 @@ def test_the_interval_reaches_up_by_what_more_images_bring(candidate):
     labels = np.repeat(range(6), 2)
     found = cross_validate([candidate(clusters(labels, np.random.default_rng(0), 0.5), labels)])
     scores = Scores(found.logits, labels)
-    plain, widened = measured([scores], "balanced"), estimate_of(found, scores).metrics["balanced"]
+    # The two images of a class are one draw.
+    plain = measured([Scores(found.logits, labels, groups=labels)], "balanced")
+    widened = estimate_of(found, scores).metrics["balanced"]
     with_less = np.mean([100 * (answers.predictions == labels) for answers in found.with_less])
     assert (widened.value, widened.ci95[0]) == (plain.value, plain.ci95[0]) and with_less < plain.value
     assert widened.ci95[1] == pytest.approx(min(100, plain.ci95[1] + plain.value - with_less))

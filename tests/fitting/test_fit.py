@@ -98,7 +98,7 @@ def test_copies_and_groups_cannot_vouch_for_each_other(tiny_backbone, tmp_path):
         }.items()
     }
     for result in found.values():
-        assert len(set(result.scores.groups)) <= 40
+        assert result.estimate.groups <= 40
         assert result.estimate.metrics["balanced"].ci95[0] < 25
 
 

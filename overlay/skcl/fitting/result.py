@@ -1,5 +1,6 @@
 """What a fit has found out about its model."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -88,7 +89,7 @@ class FitResult(Printed):
             f"Balanced accuracy to expect on new images like these: {_balanced(self.estimate)}.",
         ]
         if self.unscored:
-            cause = "they have one image" + " or one group of images" * (self.scores.groups is not None)
+            cause = "they have one image" + " or one group of images" * bool(self.estimate.groups)
             blocks.append(
                 f"That leaves out these classes, since {cause}: {listing(self.unscored, len(self.unscored))}."
             )
@@ -109,7 +110,10 @@ def estimate_of(found: CrossValidation, scores: Scores) -> EvaluationResult:
     The final model has a fifth more to learn from, which matters most to a class of two or three images. It gains
     about what the folds' models lose when one more fifth is taken away, so each interval reaches that much further.
     """
-    result = EvaluationResult.of(scores)
+    paired = copy.copy(scores)
+    paired.groups = _pairs_joined(scores.labels, scores.groups)
+    groups = None if scores.groups is None else len(np.unique(scores.groups))
+    result = replace(EvaluationResult.of(paired), groups=groups)
     with_less = [Scores(answers, scores.labels, class_counts=scores.class_counts) for answers in found.with_less]
 
     def widened(name: str, measured: Measured | None) -> Measured | None:
@@ -119,6 +123,17 @@ def estimate_of(found: CrossValidation, scores: Scores) -> EvaluationResult:
         return replace(measured, ci95=(measured.ci95[0], min(100.0, measured.ci95[1] + max(0.0, gain))))
 
     return replace(result, metrics={name: widened(name, one) for name, one in result.metrics.items()})
+
+
+def _pairs_joined(labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """The groups [N], in which a class of only two is one draw, unless it shares them with another class.
+
+    Each of the two is scored by its likeness to the other, so they tend to be both right or both wrong.
+    """
+    groups = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    classes, members = np.unique([labels, groups], axis=1)
+    is_pair = (np.bincount(classes) == 2) & (np.bincount(classes, np.bincount(members)[members]) == 2)
+    return np.where(is_pair[labels], -1 - labels, groups)
 
 
 def _balanced(result: EvaluationResult) -> str:
