@@ -1,4 +1,4 @@
-"""Gathers the probes of fine-grained.sh into the scores, tables and figure of docs/findings.md.
+"""Gathers the probes of fine-grained.sh into the scores, tables and figure of docs/results.md.
 
     python studies/summarise.py PROBES OUT
 

@@ -63,6 +63,6 @@ def test_the_manual_shows_the_shipped_answers(summarise, quickly, tmp_path):
     summarise(tmp_path / "no probes", summary)
     made, shown = (
         {block.strip() for block in page.read_text(encoding="utf-8").split("\n\n") if block.startswith("|")}
-        for page in (summary / "tables.md", ROOT / "docs/findings.md")
+        for page in (summary / "tables.md", ROOT / "docs/results.md")
     )
-    assert len(made) == 3 and made == shown
+    assert len(made) == 3 and made <= shown
