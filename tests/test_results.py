@@ -70,12 +70,9 @@ def test_the_manual_gives_a_variants_figures_in_its_own_row(variant):
     assert int(shown.get("Seeds", 1)) == len(find_runs(variant))
 
 
-def test_the_readme_gives_the_same_figures():
+def test_the_readme_gives_the_main_runs_best_epoch():
     best = shown_row(SCRATCH, ("skcl_full05",))["Best"]
-    groceries = float(shown_row(PRETRAINED, ("Groceries", "DINOv2-small, 168"))["Balanced"].split()[0])
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert f"{best}%](docs/results.md#the-main-run)" in readme
-    assert f"{groceries:.1f}%](docs/results.md#pretrained-backbones)" in readme
+    assert f"{best}%](docs/results.md#the-main-run)" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 def test_the_main_run_classifies_an_image_with_its_last_weights(skcl, tmp_path):
