@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -161,7 +162,7 @@ def test_mistakes_are_refused_before_anything_is_lost(skcl, own_copy, tmp_path, 
 def test_the_size_of_a_download_is_said(monkeypatch, tmp_path):
     def metadata(url):
         if not url.endswith("/resolve/main/model.safetensors"):
-            raise downloads.EntryNotFoundError(url)
+            raise downloads.HfHubHTTPError(url, response=MagicMock(headers={}))
         return type("Metadata", (), {"size": 88_249_960})
 
     monkeypatch.setattr(downloads.constants, "HF_HUB_OFFLINE", False)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import EntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError
 
 from skcl.model.backbones.hub import repository
 
@@ -22,7 +22,8 @@ def download_notice(source: str) -> str:
         if any(isinstance(try_to_load_from_cache(name, file, revision=revision or None), str) for file in _WEIGHTS):
             return ""
         for file in _WEIGHTS:
-            with suppress(EntryNotFoundError):
+            # A mirror answers with a plain 404, and not with the Hub's own error for a missing file.
+            with suppress(HfHubHTTPError):
                 if size := get_hf_file_metadata(hf_hub_url(name, file, revision=revision or None)).size:
                     return f"{source} is a download of {size / 1e6:,.0f} MB, which is kept for the next time."
     return f"{source} has to be downloaded, and its size is not known."
