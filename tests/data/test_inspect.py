@@ -23,7 +23,7 @@ def root(tmp_path):
 def known_cost(monkeypatch):
     """A view takes 1 s and 1 MB to train on, and 2 s to turn into features."""
     monkeypatch.setattr("skcl.native.forecast.image_cost", lambda *_: ImageCost(1.0, 1e6))
-    monkeypatch.setattr("skcl.native.forecast._forward_seconds", lambda *_, **__: 2.0)
+    monkeypatch.setattr("skcl.native.forecast.forward_seconds", lambda *_, **__: 2.0)
 
 
 def inspected(skcl, *arguments):

@@ -246,7 +246,7 @@ def test_columns_are_given_alike_to_a_command_a_study_and_a_stored_run(root, tmp
     (study := tmp_path / "study.toml").write_text(
         'variants = "ce"\nepochs = 1\ncolumn = {label = "dx", group = "herd"}'
     )
-    assert find_study(str(study)).blocks[0].spec("any").column == dataset.spec.column
+    assert next(find_study(str(study)).blocks[0].requests(tmp_path)).data.column == dataset.spec.column
 
 
 @pytest.mark.parametrize(

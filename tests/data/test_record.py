@@ -73,6 +73,9 @@ def test_a_record_gives_back_every_option_from_any_directory(tmp_path, monkeypat
 
 def test_every_field_of_the_spec_is_an_option_with_the_same_default():
     assert DataOptions().spec("data") == DataSpec("data")
-    assert {field.name for field in fields(DataOptions)} | {"source", "subset_seed", *INTERNAL_FIELDS} == set(
-        vars(DataSpec())
-    )
+    assert {field.name for field in fields(DataOptions)} | {
+        "source",
+        "subset_seed",
+        "for_trials",
+        *INTERNAL_FIELDS,
+    } == set(vars(DataSpec()))

@@ -45,7 +45,7 @@ def test_a_transformer_gives_its_class_token_at_any_size(small, tmp_path):
     assert backbone.record.mean == [0.4, 0.5, 0.6]
     run = train(small("bcl", "finetune", backbone=folder, epochs=1), 0, CPU)
     shutil.rmtree(folder)
-    assert load(run.path)(images).shape == (2, 6)
+    assert load(run.path)(255 * images.sigmoid()).shape == (2, 6)
 
 
 def test_code_that_comes_with_a_model_is_not_run(small, tmp_path):

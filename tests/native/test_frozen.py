@@ -126,7 +126,7 @@ def test_every_method_works_on_features_or_says_why_not(small, tiny_backbone):
     refused = set()
     for name in [*(row.name for row in VARIANTS), f"{ROOT}/examples/running_margin.py:RunningMargin"]:
         try:
-            experiment = small(name, backbone=tiny_backbone, epochs=1)
+            experiment = small(name, "frozen", backbone=tiny_backbone, epochs=1)
         except UserError as error:
             causes = {"zero_shot": "text tower", "text_prior": "text tower", "ride": "random weights", "lift": "inside"}
             assert causes.get(name, "CutMix pastes pixels") in str(error)

@@ -54,7 +54,7 @@ def test_the_gradients_are_those_of_one_process(options, skcl, tiny_backbone):
     assert two.metrics()[0]["processes"] == 2
     assert two.metrics()[0]["loss"] == pytest.approx(one.metrics()[0]["loss"], rel=1e-5)
     assert two.scores().predictions.tolist() == one.scores().predictions.tolist()
-    ours, theirs = (torch.load(run.checkpoint_file)["optimizer"]["state"] for run in (two, one))
+    ours, theirs = (torch.load(run.checkpoint_file)["optimizer"] for run in (two, one))
     largest = max(slot["momentum_buffer"].norm() for slot in theirs.values())
     for index, slot in theirs.items():
         error = (ours[index]["momentum_buffer"] - slot["momentum_buffer"]).norm()
