@@ -41,7 +41,7 @@ _IMPORTS = ("tyro", "torch._dynamo", "skcl.api.fit", "skcl.api.tune", "skcl.nati
 _TRAIN = "train bcl --recipe own --data ../few --image-size 8 --batch-size 8 --device cpu"
 _FIT = "fit --backbone ../backbone --device cpu --out model"
 _STUDY = """recipe = "classic"
-data = "birds"
+data = "../birds"
 image_size = 8
 epochs = 2
 seeds = [0, 1]
