@@ -27,6 +27,12 @@ def test_logit_adjustment_subtracts_the_log_prior_and_compares_at_equal_budget(l
     assert result["equal_budget"] is True and result["difference"] == pytest.approx(np.mean(gains))
 
 
+def test_beside_a_rescored_run_the_report_names_no_figure_twice(linear, data, quick):
+    others = train("la", data, **quick | {"seeds": [0, 1]})
+    page = skcl.write_report([*linear, *others, *rescore(linear, "posthoc_la", progress=False)], "report").read_text()
+    assert "Logit adjustment" in page and "Logit adjustment (balanced" not in page
+
+
 def test_tau_norm_gives_a_model_whose_classes_have_weights_of_one_length(linear, data):
     (run, _), network = rescore(linear, "tau_norm", progress=False), load(linear[0]).network
     images = torch.tensor(data.parts["test"].images).permute(0, 3, 1, 2).float()

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from skcl.comparison.budget import budget_differences
 from skcl.comparison.difference import Comparison, paired, usual_metric, with_one_epoch_rule
-from skcl.comparison.results import Arm, Context, Problem, context_titles
+from skcl.comparison.results import Arm, Context, Problem, context_titles, describe_figure
 from skcl.comparison.verdict import Outcome, Verdict, judge
 from skcl.errors import listing
 from skcl.methods.variants import VARIANTS
@@ -69,6 +69,11 @@ class Group:
         """What `skcl compare` says of the two. None if no seed pairs."""
         found = paired(a, b, self.asked or usual_metric([a, b]))
         return judge(found, self.tried, self.planned) if found else None
+
+    def has_own_figure(self, found: Comparison) -> bool:
+        """Whether a pair is compared by another metric or epoch than the group's, and not just by another key."""
+        sides = [found.a, found.b]
+        return describe_figure(sides, found.metric) != describe_figure(sides, self.metric)
 
     @cached_property
     def reference(self) -> Arm | None:

@@ -49,7 +49,7 @@ def _differences(group: Group, verdicts: list[Verdict], name: str, title: str) -
     for verdict in shown:
         found = verdict.comparison
         own = describe_figure([found.a, found.b], found.metric)
-        label = names[found.a] + f" ({own})" * (found.metric != group.metric)
+        label = names[found.a] + f" ({own})" * group.has_own_figure(found)
         rows.append(_difference_row(label, verdict, digits))
     score = f"{mean_sd(values)[0]:.{digits}f}" if (values := reference.values(group.metric)) else ""
     rows.append(ChartRow(names[reference], 0.0, "reference", score, "baseline" if group.baseline else "leader"))

@@ -21,7 +21,7 @@ _SCORE_TITLES = {
 def contrast_table(group: Group, name: str) -> Table | None:
     if group.reference is None:
         return None
-    mixed = any(contrast.comparison.metric != group.metric for contrast in group.contrasts)
+    mixed = any(group.has_own_figure(contrast.comparison) for contrast in group.contrasts)
     with_images = [contrast.comparison for contrast in group.contrasts if contrast.comparison.with_images]
     other_weights = not all(map(over_images, with_images))
     rows = []
