@@ -1,11 +1,15 @@
-"""`lda` and `graph_prior`, against calculations by hand."""
+"""`lda`, `graph_prior` and `graph_prior_counts`, against calculations by hand."""
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 from scipy.stats import multivariate_normal
 
 from skcl.methods.graph_prior import GraphPrior, centred, fit_prior, posterior_means
+from skcl.methods.graph_prior_counts import GraphPriorCounts
 from skcl.methods.lda import LDA
+from skcl.methods.out_of_fold import fold_numbers
 from tests.support.simulated_probes import World, fitted, graph_of, scores_of
 
 # Class means (4, 3) and (2, 1), so the centre is (3, 2). Around its mean, class 0 spreads by 3 in x and by 1 in y.
@@ -27,7 +31,7 @@ def test_lda_without_whitening_takes_the_same_image_for_the_other_class():
     np.testing.assert_allclose(scores_of(lda, [[5, 1]]), 30 / np.sqrt(10) * np.array([[1, -1]]), rtol=1e-5)
 
 
-@pytest.mark.parametrize("kind", [LDA, GraphPrior])
+@pytest.mark.parametrize("kind", [LDA, GraphPrior, GraphPriorCounts])
 @pytest.mark.parametrize("embeddings", [np.eye(3), np.ones((3, 2))])
 def test_one_image_a_class_with_more_features_than_images_and_a_graph_that_says_nothing(kind, embeddings):
     features = np.eye(3, 8)
@@ -94,3 +98,33 @@ def test_the_graph_is_used_as_far_as_the_training_images_bear_it_out(meaning, sh
     before, after = (100 * (scores_of(one, test[rare]).argmax(axis=1) == labels[rare]).mean() for one in (lda, prior))
     assert shares[0] <= logged["graph_share"] <= shares[1]
     assert gains[0] <= after - before <= gains[1]
+
+
+def test_the_correction_is_fitted_to_priors_that_never_saw_the_held_out_images():
+    world, generator = World(0.7, classes=8, features=6), np.random.default_rng(0)
+    graph, means = world.draw_classes(generator)
+    counts = np.array([20, 15, 10, 7, 5, 3, 2, 1])
+    (features, labels), (new, _) = (world.draw_images(generator, means, sizes) for sizes in (counts, 1))
+
+    def terms(known, images):
+        """[N, C, 3]: s, s/n and 1/n, from a `graph_prior` that knows only the classes of the `known` images."""
+        classes, numbers, sizes = np.unique(labels[known], return_inverse=True, return_counts=True)
+        prior, _ = fitted(GraphPrior, features[known], numbers, graph_of(np.array(graph.embeddings)[classes]))
+        scores = scores_of(prior, images).astype(float)
+        return np.stack([scores, scores / sizes, 0 * scores + 1 / sizes], axis=2)
+
+    # The last class has one image, so it is never held out, and one fold lacks it.
+    folds = fold_numbers(labels, None)
+    held = [(folds == fold) & (labels < 7) for fold in range(5)]
+    seen = np.concatenate([terms(folds != fold, features[rows])[:, :7] for fold, rows in enumerate(held)])
+    truth = np.concatenate([labels[rows] for rows in held])
+
+    def loss(weights):
+        chances = log_softmax(seen @ weights, axis=1)
+        balanced = -np.mean([chances[truth == label, label].mean() for label in range(7)])
+        return balanced + np.sum((weights - [1, 0, 0]) ** 2) / (2 * 10**2 * len(truth))
+
+    weights = minimize(loss, [1, 0, 0], jac="3-point", options={"gtol": 1e-9}).x
+    method, logged = fitted(GraphPriorCounts, features, labels, graph)
+    assert logged["graph_share"] > 0.1
+    np.testing.assert_allclose(scores_of(method, new), terms(labels >= 0, new) @ weights, atol=0.01)

@@ -40,9 +40,9 @@ def scores_of(method, features):
 class World:
     """A share `meaning` of the class means' variance follows the graph. An image is its class's mean, plus noise.
 
-    With `cut`, each seed draws its own training images. `lda` and `graph_prior` are the real ones. Training SKCL
-    thousands of times would take days, so its place goes to the hardest case for the probe's rule: a method that
-    always leans on its graph, beside a baseline that it beats whatever the graph says.
+    With `cut`, each seed draws its own training images. Training SKCL thousands of times would take days, so its place
+    goes to the hardest case for the probe's rule: a method that always leans on its graph, beside a baseline that it
+    beats whatever the graph says. `lda` and `graph_prior` stand for their corrected forms, which fit six times each.
     """
 
     meaning: float

@@ -29,13 +29,15 @@ class GraphPrior(LDA):
     def fit(self, features: Tensor, labels: Tensor) -> Mapping[str, float] | None:
         super().fit(features, labels)
         assert self.task.graph
-        means, counts = self.means.double().cpu().numpy(), self.class_counts.double().cpu().numpy()
-        similarity = centred(self.task.graph.similarity[: len(means), : len(means)])
+        # Within a fold of `graph_prior_counts`, a class may have no image.
+        present, sizes = labels.unique(return_counts=True)
+        means, counts, classes = self.means[present].double().cpu().numpy(), sizes.cpu().numpy(), present.tolist()
+        similarity = centred(self.task.graph.similarity[np.ix_(classes, classes)])
         residuals = (features - self.centre) @ self.whitening - self.means[labels]
         spare = len(labels) - len(means)
         within = residuals.double().square().sum().item() / spare if spare else 0.0
         share, noise = fit_prior(means, similarity, counts, within)
-        self.means.copy_(torch.from_numpy(posterior_means(means, similarity, counts, share, noise)))
+        self.means[present] = torch.from_numpy(posterior_means(means, similarity, counts, share, noise)).to(self.means)
         return {"graph_share": share, "mean_noise": noise}
 
 

@@ -134,6 +134,7 @@ VARIANTS = (
     Variant("frozen", "zero_shot", "zero_shot:ZeroShot", "the class whose text is nearest, with CLIP or SigLIP"),
     Variant("frozen", "text_prior", "text_prior:TextPrior", "lda_counts + each class's text"),
     Variant("frozen", "graph_prior", "graph_prior:GraphPrior", "lda whose rare classes borrow from related ones"),
+    Variant("frozen", "graph_prior_counts", "graph_prior_counts:GraphPriorCounts", "lda_counts + graph_prior's means"),
 )
 
 

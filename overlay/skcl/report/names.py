@@ -23,6 +23,7 @@ METHODS = {
     "zero_shot": "Zero-shot",
     "text_prior": "LDA + text prior",
     "graph_prior": "LDA + graph prior",
+    "graph_prior_counts": "LDA + graph prior, corrected for class sizes",
     "proco": "ProCo",
     "bcl": "BCL",
     "concutmix": "ConCutMix",

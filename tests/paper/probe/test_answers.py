@@ -41,7 +41,7 @@ def test_only_groups_that_tell_something_are_kept():
 
 
 def test_a_gain_on_the_rarest_classes_at_the_others_cost_by_hand():
-    found = measure_gains(evidence(graph_prior=np.where(np.arange(CLASSES) < 20, 8, 14), graph_prior_shuffled=9))
+    found = measure_gains(evidence(**{PRIOR.method: np.where(np.arange(CLASSES) < 20, 8, 14), PRIOR.control: 9}))
     gains = found[PRIOR]
     assert [(gains[name].over_baseline.mean, gains[name].over_control.mean) for name in ("all", "rarest")] == [
         pytest.approx((0, 5)),
@@ -50,7 +50,9 @@ def test_a_gain_on_the_rarest_classes_at_the_others_cost_by_hand():
     assert gains["rarest"].adjusted_p == pytest.approx(4 * gains["rarest"].over_baseline.p)
     # Few gains as much, but was not chosen in advance.
     assert [name for name, gain in gains.items() if gain.is_shown] == ["rarest"]
-    assert gain_in_words(PRIOR, gains).startswith("Yes, on the rarest classes. On all classes, graph_prior is +0.00")
+    assert gain_in_words(PRIOR, gains).startswith(
+        f"Yes, on the rarest classes. On all classes, {PRIOR.method} is +0.00"
+    )
     assert gain_in_words(LOSS, found[LOSS]).startswith("Not shown. On all classes, skcl is +0.00 points (no spread")
 
 
@@ -76,7 +78,7 @@ def test_a_graph_that_is_lucky_on_one_class_beats_its_baseline_and_not_its_contr
 
 
 def test_more_seeds_that_repeat_each_other_narrow_no_interval():
-    few, many = (measure_gains(evidence(seeds=seeds, graph_prior=11))[PRIOR]["all"] for seeds in (2, 20))
+    few, many = (measure_gains(evidence(seeds=seeds, graph_prior_counts=11))[PRIOR]["all"] for seeds in (2, 20))
     assert many.over_baseline.ci95 == pytest.approx(few.over_baseline.ci95)
     # One image in 20 gains 100, in each of 30 classes: the standard error is √(500 / 600).
     assert many.over_baseline.ci95[1] - 5 == pytest.approx(2.03 * np.sqrt(500 / 600), rel=0.01)

@@ -6,9 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
+from skcl.errors import UserError
+from skcl.paper.probe.evidence import read_probe
 from skcl.runs.folder import find_runs
 
-ARMS = ["lda", "graph_prior", "graph_prior_shuffled", "bcl", "skcl", "skcl_shuffled"]
+ARMS = ["lda_counts", "graph_prior_counts", "graph_prior_counts_shuffled", "bcl", "skcl", "skcl_shuffled"]
 
 
 def answered(outcome):
@@ -25,7 +27,7 @@ def test_a_graph_that_helps_is_found_from_images(probe, skcl, made_up, quickly, 
     arguments = ("--graph", graph, "--imbalance", 10, "--seeds", *range(6), "--set", "cached_views=0")
     found = answered(probe(*arguments, "--json", data=data))
     assert found["graph_adds"]["answer"] == "yes"
-    assert found["graph_adds"]["graph_share"]["graph_prior"] > 3 * found["graph_adds"]["graph_share"][ARMS[2]]
+    assert found["graph_adds"]["graph_share"][ARMS[1]] > 3 * found["graph_adds"]["graph_share"][ARMS[2]]
     assert found["already_known"]["answer"] in ("partly", "largely")
     assert (found["member_sets"], found["subset_per_seed"], list(found["accuracy"])) == ("fine", True, ARMS)
 
@@ -34,7 +36,9 @@ def test_a_graph_that_helps_is_found_from_images(probe, skcl, made_up, quickly, 
     assert [len(tail) for tail in tails] == [1] * 6
     assert len(set.union(*tails)) == 6
 
-    compared = answered(skcl("compare", "graph_prior@1", "lda@1", tmp_path / "out", "--metric", "balanced", "--json"))
+    compared = answered(
+        skcl("compare", f"{ARMS[1]}@1", f"{ARMS[0]}@1", tmp_path / "out", "--metric", "balanced", "--json")
+    )
     overall = found["graph_adds"]["groups"]["all"]["over_baseline"]
     assert (compared["n"], compared["equal_budget"]) == (6, True)
     assert compared["seeds_and_images"]["ci95"] == pytest.approx(overall["ci95"])
@@ -75,6 +79,19 @@ def test_from_descriptions_uncut_and_resumed(probe, quickly, tmp_path):
     assert refused.status == 2
     assert "differs in graph" in refused.err
     assert "--name" not in refused.err
+
+
+def test_runs_on_other_images_are_not_set_side_by_side(probe, made_up, quickly, tmp_path):
+    data, graph = made_up
+    for size in (8, 9):
+        arguments = ("--graph", graph, "--set", "cached_views=0", "--max-per-class", size)
+        assert probe(*arguments, data=data).status == 0
+    first, second = (
+        {arm: find_runs(next(cut.glob(f"*/{arm}@1"))) for arm in ARMS} for cut in tmp_path.glob("out/birds*")
+    )
+    assert read_probe(first)[1].seeds == [0, 1]
+    with pytest.raises(UserError, match="seed 0 differ in their images"):
+        read_probe(first | {arm: second[arm] for arm in ARMS[:3]})
 
 
 def test_a_run_that_fails_leaves_no_answer(probe, small_data, quickly, monkeypatch, tmp_path):

@@ -27,7 +27,7 @@ class Trio:
     control: str
 
 
-PRIOR = Trio("lda", "graph_prior", "graph_prior_shuffled")
+PRIOR = Trio("lda_counts", "graph_prior_counts", "graph_prior_counts_shuffled")
 LOSS = Trio("bcl", "skcl", "skcl_shuffled")
 
 
@@ -81,6 +81,13 @@ def read_probe(folders: Mapping[str, Sequence[RunFolder]]) -> tuple[ProbePredict
     arms = {name: _whole_arm(runs) for name, runs in folders.items()}
     config, seeds = arms[LOSS.method].config, sorted(arms[LOSS.method].runs)
     assert config
+    for seed in seeds:
+        made = [arm.runs[seed].config for arm in arms.values()]
+        if len({(one.data.fingerprint, one.backbone and one.backbone.fingerprint) for one in made if one}) > 1:
+            raise UserError(
+                f"The runs of seed {seed} differ in their images or in how the backbone saw them, as when an earlier "
+                "release began the probe. Give it another --out."
+            )
     # In the order of their names, as in `skcl redundancy`, so that both break a tie alike.
     order = np.argsort([name_key(name) for name in config.data.class_names])
     rank, names = np.argsort(order), [config.data.class_names[index] for index in order]

@@ -4,6 +4,7 @@ The rule is fixed before any run. A gain is claimed only where the method beats 
 graph. There are four such claims: by two methods, on all classes and on the rarest. Holm's correction covers them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,10 +34,10 @@ class Gain:
         return self.adjusted_p is not None and self.adjusted_p < ALPHA
 
 
-def measure_gains(evidence: ProbePredictions) -> dict[Trio, dict[str, Gain]]:
+def measure_gains(evidence: ProbePredictions, trios: Sequence[Trio] = (PRIOR, LOSS)) -> dict[Trio, dict[str, Gain]]:
     """For each method, by group of classes."""
     groups = evidence.groups
-    gains = {trio: {name: _gain(evidence, trio, part) for name, part in groups.items()} for trio in (PRIOR, LOSS)}
+    gains = {trio: {name: _gain(evidence, trio, part) for name, part in groups.items()} for trio in trios}
     claims = [(found, name) for found in gains.values() for name in MAIN_GROUPS if name in groups]
     for (found, name), p in zip(claims, holm([found[name].p for found, name in claims]), strict=True):
         found[name] = Gain(found[name].over_baseline, found[name].over_control, p)
