@@ -64,13 +64,11 @@ def test_the_readmes_way_from_photographs_to_a_model(installed, tiny_backbone):
     root, skcl = installed
     write_classes(root / "photos", {"ant": 12, "bee": 8, "cat": 5})
     write_classes(root / "new_photos", {"ant": 1})
-    block = re.search(r"```\n(skcl train la .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    for command in block.splitlines():
-        words = command.replace("facebook/dinov2-small", str(tiny_backbone)).split()[1:]
-        # The shell's part.
-        printed = skcl(*(part for word in words for part in (root.glob(word) if "*" in word else [word])))
-    assert printed.splitlines()[1].startswith("new_photos/ant/0000.png,ant,")
-    assert "cat" in (root / "report/report.html").read_text(encoding="utf-8")
+    block = re.search(r"```\n(skcl fit .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    fit, predict = (command.split()[1:] for command in block.splitlines())
+    skcl(*fit, "--backbone", tiny_backbone)
+    assert skcl(*predict).splitlines()[1].startswith("new_photos/ant/0000.png,ant,")
+    assert "cat" in (root / "model-report/report.html").read_text(encoding="utf-8")
 
 
 def test_the_example_idea_runs(installed):

@@ -64,12 +64,14 @@ def test_one_image_of_one_class_can_be_scored(colour_run, skcl):
     assert json.loads(skcl("evaluate", colour_run, "one", "--json").out)["images"] == 1
 
 
-def test_training_images_are_pointed_out(colour_run, small_data, tiny_backbone, new):
+def test_training_images_are_pointed_out(colour_run, small_data, tiny_backbone, new, skcl):
     shutil.copy(small_data[0] / "train/cat/0001.png", new / "cat/again.png")
     result = evaluate(colour_run, new)
     assert result.trained_on == 1 and "trained on 1 of these 13" in str(result)
     fit(new, out="fitted", backbone=tiny_backbone, progress=False)
-    assert evaluate("fitted", new).trained_on == 13 and "not known" in str(evaluate("fitted", small_data[0]))
+    assert [evaluate("fitted", folder).trained_on for folder in (new, small_data[0])] == [13, 12]
+    assert skcl("export", colour_run, "--out", "exported").status == 0
+    assert "not known" in str(evaluate("exported", new))
 
 
 def test_what_cannot_be_scored_is_refused_and_nothing_is_written(colour_run, new, skcl):
