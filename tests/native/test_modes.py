@@ -38,7 +38,8 @@ def test_a_run_goes_on_in_the_mode_that_it_began_with(small, cpu_has_bf16, preci
         cpu_has_bf16(hardware)
         rows = train(experiment, 0, CPU, stop_after=epoch).metrics()
     assert [row["mode"] for row in rows] == [f"{name}, uncompiled" for name in expected]
-    assert {(row["device"][:3], row["threads"]) for row in rows} == {("CPU", torch.get_num_threads())}
+    # So small a step gets one thread, however many there are.
+    assert {(row["device"][:3], row["threads"]) for row in rows} == {("CPU", 1)}
 
 
 def test_what_triton_needs_is_named(monkeypatch, tmp_path):
