@@ -74,6 +74,7 @@ def test_the_datas_own_test_images_are_scored_and_not_trained_on(tmp_path, tiny_
     assert library.fit(photos, backbone=tiny_backbone, progress=False).class_names == model.class_names
 
 
+@pytest.mark.long
 def test_several_backbones_compete_and_the_winner_is_what_is_saved(fitted, tmp_path, tiny_backbone):
     clip = vision_language_folder(tmp_path / "clip")
     model = library.fit(fitted[0], out=tmp_path / "model", backbone=[tiny_backbone, clip], progress=False)

@@ -24,6 +24,7 @@ def as_stated(picture, step):
     return np.asarray(scaled, np.float32)[top : top + step["crop"], left : left + step["crop"]].transpose(2, 0, 1)
 
 
+@pytest.mark.long
 def test_a_fitted_model_runs_from_what_its_file_states_and_never_outlives_its_weights(tiny_backbone, tmp_path, skcl):
     data, out = write_classes(tmp_path / "photos", {"ant": 6, "bee": 4, "cat": 3}), tmp_path / "model"
     fit(data, out=out, backbone=tiny_backbone, progress=False)

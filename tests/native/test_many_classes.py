@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
@@ -22,6 +23,7 @@ class LargestTensor(TorchFunctionMode):
         return result
 
 
+@pytest.mark.long
 def test_lda_never_holds_a_number_for_every_image_and_class(tiny_backbone, tmp_path):
     pixels = np.random.default_rng(0).integers(256, size=(2, CLASSES, 8, 8, 3), dtype=np.uint8)
     data = skcl.Data(train=(pixels[0], np.arange(CLASSES)), test=(pixels[1], np.arange(CLASSES)))

@@ -81,6 +81,7 @@ def test_from_descriptions_uncut_and_resumed(probe, quickly, tmp_path):
     assert "--name" not in refused.err
 
 
+@pytest.mark.long
 def test_runs_on_other_images_are_not_set_side_by_side(probe, made_up, quickly, tmp_path):
     data, graph = made_up
     for size in (8, 9):

@@ -28,6 +28,7 @@ def assert_the_seeds_give_the_answers(file):
         assert {group: fmean(float(row[group]) for row in own) for group in groups} == pytest.approx(groups, abs=0.005)
 
 
+@pytest.mark.long
 def test_a_probe_joins_those_that_were_gathered_before(probe, made_up, quickly, summarise, tmp_path):
     data, graph = made_up
     arguments = ("--graph", graph, "--imbalance", 10, "--set", "cached_views=0")
