@@ -62,6 +62,8 @@ def read_answers(out: Path) -> dict[str, Probe]:
     found = {tuple(file.stem.split("_", 1)): json.loads(file.read_bytes()) for file in out.glob("*_*.json")}
     if any(probe["format"] > JSON_FORMAT for probe in found.values()):
         sys.exit(f"{out} holds answers of a newer skcl. Upgrade skcl.")
+    if len(baselines := {probe["graph_adds"]["baseline"] for probe in found.values()}) > 1:
+        sys.exit(f"{out} holds answers against {' and '.join(sorted(baselines))}. Give each kind its own folder.")
     rank = {name: place for place, name in enumerate((*ORDER, *BACKBONES))}
     keys = sorted(found, key=lambda key: [(rank.get(part, len(rank)), part) for part in key])
     return {f"{data}, {BACKBONES.get(backbone, backbone)}": found[data, backbone] for data, backbone in keys}

@@ -36,7 +36,10 @@ def test_a_probe_joins_those_that_were_gathered_before(probe, made_up, quickly, 
     for seeds in ((0, 1, 2), (0, 2)):
         assert probe(*arguments, "--seeds", *seeds, data=data).status == 0
     (summary := tmp_path / "summary").mkdir()
-    shutil.copy(SHIPPED / "groceries_resnet18.json", summary)
+    shutil.copy(SHIPPED / "groceries_resnet18.json", earlier := summary / "groceries_resnet18.json")
+    with pytest.raises(SystemExit, match="against lda and lda_counts"):
+        summarise(tmp_path, summary)
+    earlier.write_bytes(earlier.read_bytes().replace(b'"lda"', b'"lda_counts"'))
     summarise(tmp_path, summary)
 
     assert_the_seeds_give_the_answers(summary / "out_tiny.json")
