@@ -7,7 +7,6 @@ images. What it leaves, less the copies of what it took, are the unseen images o
 validation and test images are scored beside them. The rarest classes are the 30% with the fewest training images.
 
 The first `--compared` draws also meet scikit-learn, cleanlab (`pip install cleanlab`) and classes that were left out.
-To choose between backbones, run it for each and read the rows of the validation images.
 """
 
 import argparse
@@ -24,6 +23,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
+from skcl.api.fit import BACKBONE
 from skcl.data.longtail import draw_subset, long_tail_counts
 from skcl.data.spec import DataSpec
 from skcl.fitting.features import Encoded, encode_images
@@ -161,7 +161,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder")
     parser.add_argument("--classes", default="top")
-    parser.add_argument("--backbone", default="facebook/dinov2-small")
+    parser.add_argument("--backbone", default=BACKBONE)
     parser.add_argument("--max-per-class", type=int, default=60)
     parser.add_argument("--imbalance", type=float, default=30)
     parser.add_argument("--draws", type=int, default=20)

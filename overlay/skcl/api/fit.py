@@ -21,8 +21,9 @@ from skcl.fitting.result import FitResult
 from skcl.output.folder import check_outputs, write_outputs
 from skcl.plan.devices import choose_device
 from skcl.plan.listener import Listener
-from skcl.recipes import RECIPES
 from skcl.report.model_page import MODEL_PAGE, check_page_folder, model_page
+
+BACKBONE = "google/siglip-base-patch16-224"
 
 
 @naming_arguments
@@ -56,7 +57,7 @@ def fit(
         data, {key: os.fspath(one) if isinstance(one, os.PathLike) else one for key, one in options.items()}
     )
     named = [backbone] if isinstance(backbone, str | os.PathLike) else list(backbone or ())
-    backbones = list(dict.fromkeys(os.fspath(one) for one in named)) or [str(RECIPES["frozen"].backbone)]
+    backbones = list(dict.fromkeys(os.fspath(one) for one in named)) or [BACKBONE]
     folder, page_folder = (None if path is None else Path(path).expanduser() for path in (out, page))
     if folder:
         check_destination(folder)

@@ -30,7 +30,7 @@ def run(
         folder: It has a folder for each class. If it has train/, the images of val/ and test/ are only scored.
         out: The folder for the model. An earlier model there is replaced once the new one is whole.
         page: The folder for the page that shows the mistakes; MODEL-report if not given.
-        backbone: One or several to choose from; facebook/dinov2-small if not given.
+        backbone: One or several to choose from; google/siglip-base-patch16-224 if not given.
         device: The first GPU, if there is one.
         json: Print one JSON object, and the progress to standard error.
     """
