@@ -48,4 +48,3 @@ def assert_the_draws_give_the_gains(file):
         ]
         shown = [float(cell.split()[0].replace("\N{MINUS SIGN}", "-")) for cell in cells]
         assert shown == pytest.approx(expected, abs=0.015)
-    return lines
