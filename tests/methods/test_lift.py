@@ -4,7 +4,9 @@ import pytest
 import torch
 from torch._dynamo.testing import CompileCounter
 from torch.nn.functional import cross_entropy, layer_norm, normalize
+from torchvision.transforms.functional import center_crop, five_crop, resize
 
+import skcl
 from skcl.engines import train
 from skcl.errors import UserError
 from skcl.methods.class_texts import class_features
@@ -12,6 +14,8 @@ from skcl.model.backbones.toy import NAME as TOY
 from skcl.native.step import compiled_forward
 from tests.support.backbones import open_clip_folder, transformers_folder, vision_language_folder
 from tests.support.training import CPU, started, stored
+
+CROPS = ("centre", "five")
 
 
 def by_hand(adapter, stream):
@@ -75,6 +79,34 @@ def test_other_libraries_blocks_get_it_beside_their_mlp(small, tmp_path, folder,
     found = run.network.encode(batch.inputs)
     torch.testing.assert_close(found, encoder(run.network.normalisation(batch.inputs)), rtol=1e-4, atol=1e-5)
     assert not torch.allclose(found, plain, atol=1e-2)
+
+
+@pytest.mark.parametrize("crops", CROPS)
+def test_it_is_tested_on_its_authors_crops(small, crops):
+    experiment = small("lift", backbone=TOY, input_size=56, test_crops=crops)
+    (run, batch), vit = started(experiment), experiment.backbone.encoder
+    images = run.network.normalisation(batch.inputs)
+    torch.testing.assert_close(run.network.encode(batch.inputs), vit(images))
+    # 56 is a quarter of 224, so 256 and 248 become 64 and 62.
+    views = five_crop(resize(images, 62), 56) if crops == "five" else [center_crop(resize(images, 64), 56)]
+    expected = torch.stack([run.network.classifier(vit(view)) for view in views]).mean(dim=0)
+    found = run.network.eval()(run.network.encode(batch.inputs)).logits
+    torch.testing.assert_close(normalize(found), normalize(expected), rtol=1e-4, atol=1e-5)
+
+
+def test_its_crops_change_no_weight_and_come_back_with_the_model(small):
+    asked = {crops: small("lift", backbone=TOY, epochs=1, start="means", test_crops=crops) for crops in CROPS}
+    centre, five = (train(experiment, 0, CPU) for experiment in asked.values())
+    torch.testing.assert_close(stored(centre), stored(five), rtol=0, atol=0)
+    images = torch.from_numpy(asked["five"].dataset.test.images).permute(0, 3, 1, 2)
+    scores = [skcl.load(run.path).scores(images) for run in (centre, five)]
+    assert not torch.allclose(*scores, atol=1e-3)
+    torch.testing.assert_close(scores[1], torch.from_numpy(skcl.Run(five.path).scores().logits), atol=2e-2, rtol=1e-2)
+
+
+def test_it_trains_on_its_authors_crops(small):
+    settings = small("lift", backbone=TOY).settings
+    assert (settings.views, settings.smallest_crop, settings.whole_images) == ("photo", 0.08, True)
 
 
 def test_its_checkpoint_holds_nothing_of_the_backbone(small):

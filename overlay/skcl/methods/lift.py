@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from itertools import product
+from typing import Any, Literal, cast
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import interpolate, normalize
 
 from skcl.errors import UserError, listing
 from skcl.methods.base import Task
@@ -18,6 +19,8 @@ from skcl.options import Count
 
 # What timm, open_clip and the models of transformers call the normalisation in front of a block's MLP.
 _SECOND_NORMS = ("norm2", "ln_2", "layer_norm2", "layernorm_after")
+# The share of a picture's side that a test crop shows.
+_CROP_SHARES = {"centre": 224 / 256, "five": 224 / 248}
 
 
 class ParallelAdapter(nn.Module):
@@ -48,6 +51,34 @@ class ParallelAdapter(nn.Module):
         return output + added.view_as(output)
 
 
+class EvaluationCrops(nn.Module):
+    """Outside training, the encoder sees the centre `share` of each image's side, and the `corners` too.
+
+    The mean of the crops' unit features makes a cosine classifier rank the classes as the mean of their logits does.
+    """
+
+    def __init__(self, encoder: nn.Module, share: float, corners: bool) -> None:
+        super().__init__()
+        self.share, self.corners, self.is_wanted = share, corners, True
+        encoder.register_forward_pre_hook(self._crop)
+        encoder.register_forward_hook(self._average)
+
+    def _crop(self, encoder: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+        (images,) = inputs
+        if self.training or not self.is_wanted:
+            return images
+        side = images.shape[-1]
+        margin = round(side / self.share) - side
+        larger = interpolate(images, side + margin, mode="bilinear")
+        starts = [(margin // 2, margin // 2), *product((0, margin), repeat=2)][: 5 if self.corners else 1]
+        return torch.cat([larger[..., top : top + side, left : left + side] for top, left in starts])
+
+    def _average(self, encoder: nn.Module, inputs: Any, features: Tensor) -> Tensor:
+        if self.training or not (self.is_wanted and self.corners):
+            return features
+        return normalize(features, dim=1).unflatten(0, (5, -1)).mean(dim=0)
+
+
 class Lift(LogitAdjustment):
     """A frozen vision transformer with an adapter in each block, and a cosine classifier that starts from the text."""
 
@@ -55,6 +86,9 @@ class Lift(LogitAdjustment):
         adapter_width: Count = Field(0, description="0 is 2^⌊log₂(C/2L)⌋ for C classes and L blocks, and at least 1")
         start: Literal["text", "means"] = Field(
             "text", description="Of the classifier. Without a text tower it is the class means"
+        )
+        test_crops: Literal["centre", "five"] = Field(
+            "centre", description="The central 224 of 256 pixels, or the centre and the corners of 248"
         )
 
     recipe = "finetune"
@@ -89,13 +123,22 @@ class Lift(LogitAdjustment):
         network.encoder.requires_grad_(False)
         network.adapter = None
         self.adapters = nn.ModuleList(ParallelAdapter(block, norm, width) for block, norm in blocks)
+        share, corners = _CROP_SHARES[self.options.test_crops], self.options.test_crops == "five"
+        if not corners and (framing := network.normalisation.framing):
+            # A backbone such as DINOv2 has had the margin cut off already.
+            share = min(1.0, share / framing.crop_share)
+        network.add_module("evaluation_crops", EvaluationCrops(network.encoder, share, corners))
 
     def start_network(self, network: Network, training_features: Callable[[], tuple[Tensor, Tensor]]) -> None:
         if _starts_from_text(self.task):
             texts, projection, _ = class_features(self.task, self.options)
             network.classifier.weight.copy_(normalize(projection @ texts.T, dim=0))
         else:
+            # The means are of plain views, so that the way of testing changes nothing in training.
+            crops = cast(EvaluationCrops, network.evaluation_crops)
+            crops.is_wanted = False
             super().start_network(network, training_features)
+            crops.is_wanted = True
 
     def begin_epoch(self, epoch: int, network: Network) -> None:
         assert network.encoder is not None
