@@ -11,6 +11,9 @@ from skcl import options
 from skcl.methods.base import Method, Task
 from skcl.model.network import Outputs, class_sums
 
+# With less, rounding can leave the covariance without a Cholesky factor.
+_LEAST_SHRINKAGE = 1e-9
+
 
 class LDA(Method):
     class Options(options.Options):
@@ -34,10 +37,13 @@ class LDA(Method):
         counts = torch.bincount(labels, minlength=len(self.means))
         means = class_sums(features.double(), labels, len(self.means)) / counts.clamp(min=1)[:, None]
         within = features.double() - means[labels]
-        variances, axes = torch.linalg.eigh(within.T @ within)
+        scatter, identity = within.T @ within, torch.eye(within.shape[1]).to(within)
         # Where every class has one image there is no spread to go by, and the features stay as they are.
-        relative = variances.clamp(min=0) / variances.mean().clamp(min=1e-30)
-        self.whitening.copy_(axes / ((1 - self.options.shrinkage) * relative + self.options.shrinkage).sqrt())
+        relative = scatter / scatter.diagonal().mean().clamp(min=1e-30)
+        covariance = relative.lerp(identity, max(self.options.shrinkage, _LEAST_SHRINKAGE))
+        # Every whitening gives the same cosines, and Cholesky's is the quickest to find.
+        factor = torch.linalg.cholesky(covariance, upper=True)
+        self.whitening.copy_(torch.linalg.solve_triangular(factor, identity, upper=True))
         self.centre.copy_(means[counts > 0].mean(dim=0))
         self.means.copy_((means.to(self.centre) - self.centre) @ self.whitening)
         return None

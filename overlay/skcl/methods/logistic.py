@@ -12,6 +12,8 @@ from skcl.methods.base import Method, Task
 from skcl.model.network import Outputs
 
 _MOST_STEPS = 100
+# A step that gains less of the mean loss is the last.
+_TOLERANCE = 1e-6
 # About the size of one direction of the features. A bias on that scale leaves the problem better conditioned.
 _BIAS_RATE = 0.1
 
@@ -45,7 +47,11 @@ class Logistic(Method):
         inputs, absent = (features - centre) / length, counts.clamp(max=1).log()
         weight, bias = (torch.zeros_like(part, requires_grad=True) for part in (self.weight, self.bias))
         optimizer = torch.optim.LBFGS(
-            [weight, bias], max_iter=_MOST_STEPS, history_size=10, line_search_fn="strong_wolfe"
+            [weight, bias],
+            max_iter=_MOST_STEPS,
+            tolerance_change=_TOLERANCE,
+            history_size=10,
+            line_search_fn="strong_wolfe",
         )
 
         def loss() -> Tensor:
