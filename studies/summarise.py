@@ -9,18 +9,17 @@ figure are of all the answers in OUT, so probes that ran on different machines c
 import json
 import sys
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from draws import gain_cell, seed_scores
 from matplotlib.figure import Figure
 
 from skcl.output.plot import BLUE, GREY, INK, ORANGE, plot
 from skcl.output.table import Kind, Table, as_csv, as_markdown
-from skcl.output.text import interval, signed
 from skcl.paper.probe.answers import JSON_FORMAT
 from skcl.paper.probe.evidence import read_probe
-from skcl.paper.probe.gains import MAIN_GROUPS, balanced_accuracy
+from skcl.paper.probe.gains import MAIN_GROUPS
 from skcl.report.figure_layout import legend, line_mark, mark
 from skcl.runs.folder import RunFolder, find_runs
 
@@ -31,7 +30,7 @@ BACKBONES = {"resnet18": "ResNet-18", "dinov2-small": "DINOv2-small"}
 GAINS = ("graph_adds", "loss_uses_it")
 
 
-def seed_scores(runs: Path, probe: Probe) -> Table:
+def probe_scores(runs: Path, probe: Probe) -> Table:
     folders: dict[str, list[RunFolder]] = defaultdict(list)
     for run in find_runs(runs / probe["dataset"]):
         config = run.config()
@@ -39,13 +38,7 @@ def seed_scores(runs: Path, probe: Probe) -> Table:
         if backbone == probe["backbone"] and config.seed in probe["seeds"] and config.epochs == probe["epochs"]:
             folders[config.name].append(run)
     evidence, made = read_probe({arm: folders[arm] for arm in probe["accuracy"]})
-    rows = []
-    for arm, predictions in evidence.predictions.items():
-        for seed, row in zip(made.seeds, predictions, strict=True):
-            alone = replace(evidence, predictions={arm: row[None]})
-            rows.append([arm, seed, *(balanced_accuracy(alone, arm, part) for part in evidence.groups.values())])
-    columns: dict[str, Kind] = {"variant": "text", "seed": "count", **dict.fromkeys(evidence.groups, "score")}
-    return Table("scores", "", "", columns, rows)
+    return seed_scores(evidence, made.seeds)
 
 
 def gather(probes: Path, out: Path) -> None:
@@ -53,7 +46,7 @@ def gather(probes: Path, out: Path) -> None:
         runs, probe = file.parents[2], json.loads(file.read_bytes())
         name = f"{runs.name}_{probe['backbone']['name']}"
         out.mkdir(parents=True, exist_ok=True)
-        (out / f"{name}.csv").write_text(as_csv(seed_scores(runs, probe)), encoding="utf-8")
+        (out / f"{name}.csv").write_text(as_csv(probe_scores(runs, probe)), encoding="utf-8")
         (out / f"{name}.json").write_bytes(file.read_bytes())
 
 
@@ -86,17 +79,13 @@ def gain_table(answers: dict[str, Probe], question: str) -> Table:
     for label, probe in answers.items():
         found = probe[question]
         gains = (found["groups"][group] for group in MAIN_GROUPS)
-        cells = [_interval(gain[side]) for gain in gains for side in ("over_baseline", "over_control")]
+        sides = (gain[side] for gain in gains for side in ("over_baseline", "over_control"))
+        cells = [gain_cell(side["difference"], side["ci95"]) for side in sides]
         rows.append([label, *cells, ", ".join(found["shown_on"]) or "none"])
     titles = ["Data", f"All: against {found['baseline']}", "All: against shuffled"]
     titles += [f"Rarest: against {found['baseline']}", "Rarest: against shuffled", "Gain shown on"]
     caption = "In points, with 95% intervals."
     return Table(question, f"What {found['method']} gains", caption, dict.fromkeys(titles, "text"), rows)
-
-
-def _interval(result: dict[str, Any]) -> str:
-    bounds = f" ({interval(result['ci95'])})" if result["ci95"] else ""
-    return signed(result["difference"]) + bounds
 
 
 def draw(figure: Figure, answers: dict[str, Probe]) -> None:

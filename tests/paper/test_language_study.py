@@ -18,6 +18,7 @@ def test_each_kind_of_language_meets_its_baseline_and_its_control(tmp_path, monk
     names = ["ATALA", "LUNA MOTH", "GREAT JAY", "METALMARK", "ORANGE TIP", "PAINTED LADY"]
     data = write_folder(tmp_path / "photos", dict.fromkeys(names, 32))
     backbone, out = vision_language_folder(tmp_path / "tiny", "siglip"), tmp_path / "out"
+    monkeypatch.syspath_prepend(ROOT / "studies")
     main = runpy.run_path(str(ROOT / "studies/language.py"))["main"]
     main([f"butterflies={data}", "--backbone", str(backbone), "--draws", "2", "--out", str(out)])
 
@@ -26,13 +27,13 @@ def test_each_kind_of_language_meets_its_baseline_and_its_control(tmp_path, monk
     assert len(tails[0]) == len(tails[1]) == 1 and tails[0] != tails[1]
     shuffled = {one.name for one in configs if one.settings.shuffle_graph or one.options.get("shuffle_text")}
     assert shuffled == {"names_shuffled", "descriptions_shuffled", "graph_shuffled"}
-    assert_the_draws_give_the_gains(out / "summary/butterflies.csv")
+    assert_the_draws_give_the_gains(out / "summary/butterflies_tiny.csv")
 
 
 def assert_the_draws_give_the_gains(file):
     draws = list(csv.DictReader(file.read_text().splitlines()))
     lines = [line for line in file.with_suffix(".md").read_text(encoding="utf-8").splitlines() if line.startswith("|")]
-    assert len(lines) == 5
+    assert len(lines) == 2 + len({row["variant"] for row in draws if row["variant"].endswith("_shuffled")}) > 2
 
     def mean(group, arm):
         scores = [float(row[group]) for row in draws if row["variant"] == arm]
@@ -40,7 +41,7 @@ def assert_the_draws_give_the_gains(file):
 
     for line in lines[2:]:
         label, *cells, _ = line.strip("| ").split(" | ")
-        arm = label.split(", ")[1]
+        arm = label.split(", ")[-1]
         expected = [
             mean(group, arm) - mean(group, other)
             for group in ("all", "rarest")

@@ -14,7 +14,8 @@ SHIPPED = ROOT / "results/fine-grained"
 
 
 @pytest.fixture
-def summarise():
+def summarise(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "studies")
     main = runpy.run_path(str(ROOT / "studies/summarise.py"))["main"]
     return lambda *paths: main([str(path) for path in paths])
 
