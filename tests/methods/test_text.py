@@ -196,6 +196,8 @@ def test_no_tensor_has_a_row_for_each_image_and_a_column_for_each_class(monkeypa
         (["n02085620-Chihuahua", "crane (n02012849)", "tench_n01440764"], ["Chihuahua", "crane", "tench"]),
         (["3 stars", "5 stars"], ["3 stars", "5 stars"]),
         (["7 Up", "Golden-Delicious", "AnnualCrop"], ["7 Up", "Golden Delicious", "Annual Crop"]),
+        (["ADONIS", "AN 88", "ATALA"], ["ADONIS", "AN 88", "ATALA"]),
+        (["Spitfire", "F-16", "Concorde", "DC-3", "Hawk"], ["Spitfire", "F 16", "Concorde", "DC 3", "Hawk"]),
     ],
 )
 def test_names_become_words(names, words):
@@ -205,7 +207,13 @@ def test_names_become_words(names, words):
 @pytest.mark.parametrize("code", ["n01440764", "7", "class_3", "007", "12_n01440764"])
 def test_a_code_is_never_a_word(code):
     with pytest.raises(UserError, match=f"codes.*{code}.*--class-names"):
-        class_words(["cat", code])
+        class_words(["cat", "dog", "fox", code])
+
+
+@pytest.mark.parametrize("names", [["cat", "dog", "fox", "c1", "C2"], ["cat", "c1", "d2"]])
+def test_short_codes_are_known_by_their_series_or_their_share(names):
+    with pytest.raises(UserError, match=f"codes.*c1.*{names[-1]}"):
+        class_words(names)
 
 
 @pytest.fixture(scope="module")

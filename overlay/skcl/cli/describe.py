@@ -9,7 +9,7 @@ from tyro.conf import FlagCreatePairsOff, arg
 
 from skcl.cli.console import say
 from skcl.cli.data_options import ClassOptions
-from skcl.data.class_names import is_code
+from skcl.data.class_names import codes_among
 from skcl.data.layout import find_layout
 from skcl.describe.descriptions_file import is_untouched_draft, open_sheet, record_draft, save_sheet
 from skcl.describe.drafting import DEFAULT_MODEL, DEFAULT_PROMPT, load_drafter, prompt_for
@@ -43,7 +43,8 @@ def run(
     sheet = open_sheet(out, layout.class_names, superclasses, layout.superclasses)
     open_rows = [row for row in sheet.wanted if not row["description"] or (redraft and is_untouched_draft(row))]
     notes = list(layout.notes)
-    if codes := [row["name"] for row in (sheet.wanted if print_prompts else open_rows) if is_code(row["name"])]:
+    coded = codes_among([row["name"] for row in sheet.wanted])
+    if codes := [row["name"] for row in (sheet.wanted if print_prompts else open_rows) if row["name"] in coded]:
         notes.append(
             f"Warning: These names are codes, so a model can only invent their descriptions: {listing(codes)}. "
             "Give their meanings with --class-names FILE, here and in training."

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ HEADINGS = {
     "superclass": ("superclass", "coarse class name", "coarse class", "coarse name", "supercategory"),
 }
 FORMS = "Expected one name a line, lines of `label name`, or a table with the columns label and name."
+_CODE = re.compile(r"(?:(?P<letters>[a-z]{0,2})|class|label|category)[\s._-]*(?P<number>\d+)")
+_DIGITS_OF_A_NAME = 3
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,20 @@ def read_class_names(
     return named
 
 
-def is_code(name: str) -> bool:
-    """Whether a name tells a language model nothing, as `n01440764`, `7291` or `class_3`."""
-    return re.fullmatch(r"(?:[a-z]{0,2}|class|label|category)[\s._-]*\d+", unnumbered(name), re.IGNORECASE) is not None
+def codes_among(names: Sequence[str]) -> set[str]:
+    """The names that tell a language model nothing, as `n01440764`, `7291` or `class_3`.
+
+    Among names that are mostly words, the butterfly `AN 88` is a name too, unless another class counts on from `AN`.
+    """
+    found = {name: match for name in names if (match := _CODE.fullmatch(unnumbered(name).lower()))}
+    if 2 * len(found) >= len(set(names)):
+        return set(found)
+    series = Counter(match["letters"] for match in found.values())
+    return {
+        name
+        for name, match in found.items()
+        if not match["letters"] or series[match["letters"]] > 1 or len(match["number"]) > _DIGITS_OF_A_NAME
+    }
 
 
 Reading = list[tuple[str, ClassName]]

@@ -1,13 +1,13 @@
 """The words for each class, for methods that read a backbone's text tower."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
 from torch.nn.functional import normalize
 
-from skcl.data.class_names import is_code
+from skcl.data.class_names import codes_among
 from skcl.errors import UserError, listing
 from skcl.methods.base import Task
 from skcl.model.backbones.text import TextFeatures
@@ -37,7 +37,7 @@ def class_words(names: Sequence[str]) -> list[str]:
     bare = [unnumbered(text) for text in texts]
     if all(short != text for short, text in zip(bare, texts, strict=True)) and len(set(bare)) == len(set(texts)):
         texts = bare
-    if codes := [name for name, text in zip(names, texts, strict=True) if _says_nothing(text)]:
+    if codes := _saying_nothing(dict(zip(names, texts, strict=True))):
         raise UserError(
             f"These classes have codes for names, which tell a text tower nothing: {listing(codes)}. "
             "Name them with --class-names, or describe them with --graph and --set text=descriptions."
@@ -55,7 +55,7 @@ def class_texts(task: Task, options: TextOptions) -> list[list[str]]:
     if options.text == "descriptions":
         assert task.graph
         described = {node.name: _without_codes(node.description) for node in task.graph.descriptions.classes}
-        if codes := [name for name, text in described.items() if _says_nothing(text)]:
+        if codes := _saying_nothing(described):
             raise UserError(f"The graph describes these classes by a code: {listing(codes)}. Describe them in words.")
         return [[text] for text in described.values()]
     prompts = [prompt.strip() for prompt in options.prompts.split("|")]
@@ -79,5 +79,7 @@ def _without_codes(text: str) -> str:
     return _WORDNET_CODE.sub("", text).replace("()", "").strip(" _-")
 
 
-def _says_nothing(text: str) -> bool:
-    return is_code(text) or not any(character.isalpha() for character in text)
+def _saying_nothing(texts: Mapping[str, str]) -> list[str]:
+    """The classes whose text is a code, or has no letter."""
+    codes = codes_among(list(texts.values()))
+    return [name for name, text in texts.items() if text in codes or not any(map(str.isalpha, text))]
