@@ -6,6 +6,7 @@ from torch.nn.functional import interpolate
 
 from skcl.data.framing import Framing
 from skcl.model.backbones.record import BackboneRecord
+from skcl.model.linear_kernels import fastest_linears
 
 # Pixels a forward pass without gradients: few enough for a CPU's cache, and enough to fill a GPU.
 _PIXELS_AT_ONCE = {"cpu": 64 * 32 * 32, "cuda": 2048 * 32 * 32}
@@ -47,7 +48,8 @@ def _framed(images: Tensor, framing: Framing, side: int) -> Tensor:
 def encode(encoder: nn.Module, inputs: Tensor, bf16: bool) -> Tensor:
     """Normalised images to features [N, F]. Only the backbone ever runs in bf16."""
     if not bf16:
-        return encoder(inputs)
+        with fastest_linears(encoder, inputs):
+            return encoder(inputs)
     with torch.autocast(inputs.device.type, torch.bfloat16):
         return encoder(inputs).float()
 
