@@ -28,7 +28,7 @@ def fastest_linears(encoder: nn.Module, inputs: Tensor) -> AbstractContextManage
 
 def _mkl_is_slow() -> bool:
     """bf16 without AMX marks Zen 4 and its successors, and of Intel's processors only Cooper Lake."""
-    has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    has_onednn = torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
     return has_onednn and torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported()
 
 
