@@ -1,4 +1,4 @@
-"""studies/language.py, with a tiny backbone of random weights."""
+"""studies/language.py, with a tiny backbone of random weights, and its results that ship."""
 
 import csv
 import runpy
@@ -30,9 +30,19 @@ def test_each_kind_of_language_meets_its_baseline_and_its_control(tmp_path, monk
     assert_the_draws_give_the_gains(out / "summary/butterflies_tiny.csv")
 
 
+@pytest.mark.parametrize("file", sorted((ROOT / "results/language").glob("*.csv")), ids=lambda file: file.stem)
+def test_the_manual_shows_the_gains_of_the_shipped_draws(file):
+    assert_the_draws_give_the_gains(file)
+    assert set(table_lines(file.with_suffix(".md"))) <= set(table_lines(ROOT / "docs/results.md"))
+
+
+def table_lines(page):
+    return [line for line in page.read_text(encoding="utf-8").splitlines() if line.startswith("|")]
+
+
 def assert_the_draws_give_the_gains(file):
     draws = list(csv.DictReader(file.read_text().splitlines()))
-    lines = [line for line in file.with_suffix(".md").read_text(encoding="utf-8").splitlines() if line.startswith("|")]
+    lines = table_lines(file.with_suffix(".md"))
     assert len(lines) == 2 + len({row["variant"] for row in draws if row["variant"].endswith("_shuffled")}) > 2
 
     def mean(group, arm):
