@@ -98,7 +98,8 @@ def test_the_epoch_that_validation_chose_is_the_one_kept_and_exported(validated_
         def learning_rate(self, epoch, scheduled):
             return scheduled if epoch < 6 else 0.0
 
-    options = quick | {"epochs": 7}
+    # In bf16 this seed has learnt nothing yet, and so has nothing to forget.
+    options = quick | {"epochs": 7, "set": {"precision": "fp32"}}
     skcl.train(Forgets, validated_data, **options, stop_after=6)
     (run,) = skcl.train(Forgets, validated_data, **options)
     scores = [row["validation"] for row in run.history]
