@@ -8,6 +8,7 @@ from tyro.conf import FlagCreatePairsOff, arg
 
 from skcl.cli.console import say
 from skcl.cli.data_options import DataOptions
+from skcl.plan.freed_memory import keeping_freed_memory
 from skcl.runs.folder import find_one_run
 
 
@@ -36,5 +37,6 @@ def run(
     from skcl.api.evaluate_model import evaluate_model, short_name
 
     out = out or Path(f"{short_name(home)}-on-{short_name(Path(folder))}")
-    result = evaluate_model(model, options.spec(folder), out, method, device)
+    with keeping_freed_memory():
+        result = evaluate_model(model, options.spec(folder), out, method, device)
     say(dumps(result.to_dict(), indent=1) if json else str(result))

@@ -11,6 +11,7 @@ from tyro.conf import arg
 from skcl.data.spec import DataSpec, check_spec
 from skcl.errors import RunFailed, UserError
 from skcl.output.text import for_spreadsheet, printable
+from skcl.plan.freed_memory import keeping_freed_memory
 from skcl.runs.folder import find_one_run
 
 
@@ -51,7 +52,8 @@ def run(
 
     model = load_model(folder, method).to(choose_device(device))
     model.decoding = replace(model.decoding, pixel_max=pixel_max or model.decoding.pixel_max)
-    predictions = model.predict(images, top, prior=prior, error_rate=error_rate, skip_unreadable=True)
+    with keeping_freed_memory():
+        predictions = model.predict(images, top, prior=prior, error_rate=error_rate, skip_unreadable=True)
     if rows := predictions.rows():
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(rows[0])

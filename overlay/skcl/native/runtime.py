@@ -1,7 +1,5 @@
 """The machine under a run: whether a step fits, and process-wide settings."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -12,10 +10,9 @@ from skcl.errors import UserError
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.native.modes import choose_mode
 from skcl.plan.experiment import Experiment
+from skcl.plan.freed_memory import keeping_freed_memory
 from skcl.plan.step_cost import image_cost
 
-# glibc's names for the options of mallopt.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 # Each variant that one process trains is a compilation of the same function.
 _COMPILED_VARIANTS = 256
 
@@ -47,21 +44,6 @@ def tuned_for(device: torch.device) -> Iterator[None]:
             for name, value in (("benchmark", False), ("deterministic", True)):
                 stack.callback(setattr, torch.backends.cudnn, name, getattr(torch.backends.cudnn, name))
                 setattr(torch.backends.cudnn, name, value)
-        elif platform.libc_ver()[0] == "glibc":
-            stack.enter_context(_keeping_freed_memory())
+        else:
+            stack.enter_context(keeping_freed_memory())
         yield
-
-
-@contextmanager
-def _keeping_freed_memory() -> Iterator[None]:
-    """By default every activation is mapped afresh and zeroed by the kernel, step after step."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-    try:
-        yield
-    finally:
-        # glibc cannot be asked what they were. These are where its own adjustment ends once large blocks are freed.
-        for option, value in ((_M_MMAP_MAX, 65536), (_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**26)):
-            libc.mallopt(option, value)
-        libc.malloc_trim(0)
