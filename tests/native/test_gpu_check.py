@@ -115,6 +115,7 @@ def test_a_pack_gives_back_the_same_images(pack, benchmark, small_data, tmp_path
     images = benchmark("gpu_unpack").unpack(tmp_path / "pack", tmp_path / "opened")
     found, expected = load(images), load(small_data[0])
     assert (found.name, found.fingerprint) == (expected.name, expected.fingerprint)
+    assert found.test.names.tolist() == expected.test.names.tolist()
     assert (tmp_path / "opened/libraries/one/__init__.py").exists()
 
 
