@@ -1,5 +1,6 @@
 """The machine under a run: whether a step fits, and process-wide settings."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -44,6 +45,9 @@ def tuned_for(device: torch.device) -> Iterator[None]:
             for name, value in (("benchmark", False), ("deterministic", True)):
                 stack.callback(setattr, torch.backends.cudnn, name, getattr(torch.backends.cudnn, name))
                 setattr(torch.backends.cudnn, name, value)
+            # The compiler advises TF32 for the heads and losses, which are meant to be in full fp32.
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", message="TensorFloat32 tensor cores")
         else:
             stack.enter_context(keeping_freed_memory())
         yield
