@@ -17,7 +17,7 @@ WAYS = {
     "skcl predict": keeping_freed_memory,
     "model.predict": nullcontext,
     "model.predict with torch's linear layers": lambda: mock.patch(
-        "skcl.model.linear_kernels._mkl_is_slow", return_value=False
+        "skcl.model.cpu_kernels._is_zen", return_value=False
     ),
 }
 

@@ -6,7 +6,7 @@ from torch.nn.functional import interpolate
 
 from skcl.data.framing import Framing
 from skcl.model.backbones.record import BackboneRecord
-from skcl.model.linear_kernels import fastest_linears
+from skcl.model.cpu_kernels import fastest_attention, fastest_linears
 
 # Pixels a forward pass without gradients: few enough for a CPU's cache, and enough to fill a GPU.
 _PIXELS_AT_ONCE = {"cpu": 64 * 32 * 32, "cuda": 2048 * 32 * 32}
@@ -50,7 +50,7 @@ def encode(encoder: nn.Module, inputs: Tensor, bf16: bool) -> Tensor:
     if not bf16:
         with fastest_linears(encoder, inputs):
             return encoder(inputs)
-    with torch.autocast(inputs.device.type, torch.bfloat16):
+    with torch.autocast(inputs.device.type, torch.bfloat16), fastest_attention(encoder, inputs):
         return encoder(inputs).float()
 
 
