@@ -63,14 +63,14 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return linear(input.contiguous().to_mkldnn(), weight, bias).to_dense()
 
 
-def _attention(
-    query: Tensor, key: Tensor, value: Tensor, *more: Any, scale: float | None = None, **options: Any
-) -> Tensor:
-    """A mask, dropout or any other option leaves it to torch."""
-    has_options = any(isinstance(option, Tensor) or option for option in (*more, *options.values()))
+def _attention(query: Tensor, key: Tensor, value: Tensor, *more: Any, **options: Any) -> Tensor:
+    """A mask, dropout or any other option but the scale leaves it to torch."""
+    others = (*more, *(option for name, option in options.items() if name != "scale"))
+    has_options = any(isinstance(option, Tensor) or option for option in others)
     # Activation checkpointing sets these hooks. It repeats the pass later, with torch's own operators.
     may_be_repeated = torch._C._autograd._top_saved_tensors_default_hooks(False) is not None
     if has_options or may_be_repeated or key.shape[-2] > _MOST_TOKENS:
-        return scaled_dot_product_attention(query, key, value, *more, **(options | {"scale": scale}))
-    scale = query.shape[-1] ** -0.5 if scale is None else scale
+        return scaled_dot_product_attention(query, key, value, *more, **options)
+    if (scale := options.get("scale")) is None:
+        scale = query.shape[-1] ** -0.5
     return ((query * scale) @ key.mT).softmax(dim=-1) @ value
