@@ -63,10 +63,14 @@ def caveats(comparison: Comparison, results: Results, selection: SelectionEffect
 
 def data_notes(configs: Iterable[RunConfig | None]) -> list[str]:
     """What was found wrong with the data when it was read for training, each thing once."""
-    notes = []
-    for data in (config.data for config in configs if config):
-        notes += [f"{data.name}: {warning}" for warning in data.warnings]
-        notes += [data.benchmark_note] * bool(data.benchmark_note)
+    notes, runs_by_note = [], defaultdict(list)
+    for config in filter(None, configs):
+        notes += [f"{config.data.name}: {warning}" for warning in config.data.warnings]
+        if config.data.benchmark_note:
+            runs_by_note[config.data.benchmark_note].append(f"{config.name}@{config.epochs}")
+    for note, runs in runs_by_note.items():
+        whose = f"For {listing(dict.fromkeys(runs))}, {note[0].lower()}{note[1:]}"
+        notes.append(whose if len(runs_by_note) > 1 else note)
     return list(dict.fromkeys(notes))
 
 
