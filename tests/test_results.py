@@ -21,12 +21,14 @@ from tests.support import ROOT
 
 RUNS = find_runs(ROOT / "results")
 MAIN = RunFolder(ROOT / "results/cifar100-lt/native-official/skcl_full05@300/seed0")
-GROCERIES, SCRATCH, PRETRAINED = "groceries-leaf-max60-imb30", "The main run", "Pretrained backbones"
+GROCERIES = "groceries-leaf-max60-imb30"
+SCRATCH, BASELINES, PRETRAINED = "The main run", "Two baselines", "Pretrained backbones"
 # Where each variant stands in docs/results.md: the heading, and the first cells of its row.
 ROWS = {
     "cifar100-lt/native-official/skcl_full05@300": (SCRATCH, ("skcl_full05",)),
-    "cifar100-lt/native-classic/ce@200": (SCRATCH, ("ce",)),
-    "cifar100-lt/native-classic/ldam_drw@200": (SCRATCH, ("ldam_drw",)),
+    "cifar100-lt/native-official/concutmix@300": (SCRATCH, ("concutmix",)),
+    "cifar100-lt/native-classic/ce@200": (BASELINES, ("ce",)),
+    "cifar100-lt/native-classic/ldam_drw@200": (BASELINES, ("ldam_drw",)),
     "cifar100-lt-custom/native-frozen-dinov2-small-112/la@20": (PRETRAINED, ("CIFAR-100-LT", "DINOv2-small, 112")),
     f"{GROCERIES}/native-frozen-dinov2-small-168/la@20": (PRETRAINED, ("Groceries", "DINOv2-small, 168")),
     f"{GROCERIES}/native-frozen-resnet18-112/la@20": (PRETRAINED, ("Groceries", "ResNet-18, 112", "frozen")),
@@ -65,14 +67,22 @@ def shown_row(heading, key):
 def test_the_manual_gives_a_variants_figures_in_its_own_row(variant):
     shown = shown_row(*ROWS[variant.relative_to(ROOT / "results").as_posix()])
     (arm,) = read_run_folders(find_runs(variant)).arms
-    for column in {"Best", "Balanced", "Many", "Medium", "Few"} & set(shown):
-        assert shown[column].split(" ± ")[0] == f"{np.mean(arm.values(column.lower())):.2f}", column
+    for column in {"Best", "Balanced", "Half A", "Half B", "Many", "Medium", "Few"} & set(shown):
+        values = arm.values(column.lower().replace(" ", "_"))
+        assert shown[column].split(" ± ")[0] == f"{np.mean(values):.2f}", column
     assert int(shown.get("Seeds", 1)) == len(find_runs(variant))
 
 
-def test_the_readme_gives_the_main_runs_best_epoch():
-    best = shown_row(SCRATCH, ("skcl_full05",))["Best"]
-    assert f"{best}%](docs/results.md#the-main-run)" in (ROOT / "README.md").read_text(encoding="utf-8")
+def test_the_readme_gives_the_main_runs_best_epochs():
+    with_graph, without = (shown_row(SCRATCH, (name,))["Best"] for name in ("skcl_full05", "concutmix"))
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert f"{with_graph}% and {without}%](docs/results.md#the-main-run)" in readme
+
+
+def test_a_report_says_which_runs_had_the_benchmarks_images(skcl, tmp_path):
+    said = " ".join(skcl("report", ROOT / "results/cifar100-lt", "--out", tmp_path).out.split())
+    assert re.search(r"For concutmix@300\W+(and )?skcl_full05@300, these are the benchmark's images", said)
+    assert re.search(r"For ce@200\W+(and )?ldam_drw@200, the data have [^.]* not the benchmark's images", said)
 
 
 def test_the_main_run_classifies_an_image_with_its_last_weights(skcl, tmp_path):
@@ -84,7 +94,7 @@ def test_the_main_run_classifies_an_image_with_its_last_weights(skcl, tmp_path):
     assert MAIN.weights_file.stat().st_size < 5e6
 
 
-@pytest.mark.parametrize("name", ["skcl_full05", "ce", "ldam_drw"])
+@pytest.mark.parametrize("name", ["skcl_full05", "concutmix", "ce", "ldam_drw"])
 def test_the_manual_gives_each_runs_overlap(name, skcl):
     (run,) = (ROOT / "results/cifar100-lt").glob(f"*/{name}@*/seed0")
     found = json.loads(skcl("redundancy", run, "--json").out)
@@ -98,9 +108,9 @@ def test_the_main_runs_weights_give_its_scores():
     test = dataset.test
     with torch.inference_mode():
         parts = torch.tensor(test.images).permute(0, 3, 1, 2).split(250)
-        predictions = torch.cat([model(part.float()).argmax(dim=1) for part in parts]).numpy()
+        logits = torch.cat([model(part.float()) for part in parts])
     # Another copy of the images may order its classes otherwise.
     labels = np.array([model.class_names.index(name) for name in dataset.class_names])[test.labels]
-    scores = Scores(predictions, labels, in_half_b=dataset.in_half_b, class_counts=model.config.data.class_counts)
+    scores = Scores(logits, labels, in_half_b=dataset.in_half_b, class_counts=model.config.data.class_counts)
     # Another CPU's rounding may turn a near tie.
     assert_logged(scores, last, tolerance=0.1)
