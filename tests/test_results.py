@@ -27,6 +27,10 @@ SCRATCH, BASELINES, PRETRAINED = "The main run", "Two baselines", "Pretrained ba
 ROWS = {
     "cifar100-lt/native-official/skcl_full05@300": (SCRATCH, ("skcl_full05",)),
     "cifar100-lt/native-official/concutmix@300": (SCRATCH, ("concutmix",)),
+    **{
+        f"cifar100-lt-seed0/native-frozen-ViT-B-16-openai-224/{name}@20": ("CLIP on CIFAR-100-LT", (name,))
+        for name in ("zero_shot", "lda_counts", "text_prior")
+    },
     "cifar100-lt/native-classic/ce@200": (BASELINES, ("ce",)),
     "cifar100-lt/native-classic/ldam_drw@200": (BASELINES, ("ldam_drw",)),
     "cifar100-lt-custom/native-frozen-dinov2-small-112/la@20": (PRETRAINED, ("CIFAR-100-LT", "DINOv2-small, 112")),
