@@ -129,10 +129,13 @@ def found_swaps(pool: Pool, rows: np.ndarray, theirs: GridSearchCV, generator: n
     return {name: 100 * float(share) for name, share in found.items()}
 
 
-def caught_strangers(pool: Pool, rows: np.ndarray, generator: np.random.Generator) -> Figures:
+def caught_strangers(
+    pool: Pool, rows: np.ndarray, features: torch.Tensor, labels: np.ndarray, generator: np.random.Generator
+) -> Figures:
+    """`features` and `labels` are of images outside `rows`."""
     strangers = generator.choice(len(pool.names), round(LEFT_OUT * len(pool.names)), replace=False)
     rows, is_strange = rows[~np.isin(pool.labels[rows], strangers)], np.isin(pool.labels, strangers)
-    model, (features, labels) = pool.fit(rows, pool.labels[rows]), pool.unseen(rows)
+    model = pool.fit(rows, pool.labels[rows])
 
     def unsure(features: torch.Tensor, labels: np.ndarray) -> float:
         confidence = np.asarray(scored(model, features, 0 * labels).answers.confidence)
@@ -184,7 +187,9 @@ def main() -> None:
             for role, (features, labels) in splits.items():
                 for name, value in accuracies(role, theirs.predict(features.numpy()), labels, counts).items():
                     found[f"{name}, lead over scikit-learn"] = found[name] - value
-            found |= found_swaps(pool, rows, theirs, generator) | caught_strangers(pool, rows, generator)
+            found |= found_swaps(pool, rows, theirs, generator)
+            # A cut that takes every image leaves none unseen.
+            found |= caught_strangers(pool, rows, *next(iter(splits.values())), generator)
         if asked.timing and not draw:
             found |= cpu_seconds(pool, rows)
         for name, value in found.items():
