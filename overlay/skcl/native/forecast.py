@@ -74,7 +74,7 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
         cost = image_cost(record, side, views * batch_size, bf16, _TRIES)
         epoch_seconds = cost.epoch_seconds(views * training, every - training)
         # With their gradients and momentum.
-        memory |= {"weights": 3 * weights, "step": round(views * batch_size * cost.kept_bytes)}
+        memory |= {"weights": 3 * weights, "step": round(views * batch_size * cost.step_bytes)}
     return dataset, Forecast(
         variant=selection.variant.name,
         recipe=selection.recipe,

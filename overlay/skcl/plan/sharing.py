@@ -11,7 +11,7 @@ from skcl.data.streaming import image_bytes, image_memory
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.plan.listener import Listener
 from skcl.plan.run_folders import stored_epochs
-from skcl.plan.step_cost import image_cost, weight_bytes
+from skcl.plan.step_cost import LIBRARY_BYTES, fixed_bytes, image_cost, weight_bytes
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
 
@@ -21,9 +21,6 @@ _SMALL_STEP = 32 * 32 * 32
 _SHORT_RUN = 5_000 * 32 * 32
 _RUNS_ON_A_GPU = 3
 _MEMORY_SHARE = 0.7
-_LIBRARY_BYTES = 1.2e9
-# A step's peak, over what its backward pass keeps.
-_STEP_PEAK = 1.3
 
 
 def available_threads() -> int:
@@ -59,10 +56,11 @@ def run_bytes(config: RunConfig) -> float:
     """Roughly the most memory that a process takes for this run."""
     record, (frozen, side, views, images) = config.backbone or RESNET32, _sizes(config)
     # A cut or a held-out split is a copy.
-    held = _LIBRARY_BYTES + 2 * min(image_bytes(images, config.data.image_size), image_memory())
+    held = 2 * min(image_bytes(images, config.data.image_size), image_memory())
     if frozen:
-        return held + 2 * weight_bytes(record) + 4 * record.feature_dim * images * (1 + config.settings.cached_views)
-    return held + 4 * weight_bytes(record) + _STEP_PEAK * views * image_cost(record, side, 3, tries=1).kept_bytes
+        features = 4 * record.feature_dim * images * (1 + config.settings.cached_views)
+        return held + LIBRARY_BYTES + 2 * weight_bytes(record) + features
+    return held + fixed_bytes(record) + views * image_cost(record, side, 2, tries=1).step_bytes
 
 
 def threads_for(
