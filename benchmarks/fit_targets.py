@@ -33,7 +33,6 @@ from skcl.plan.listener import Listener, PlainLines
 from skcl.scoring.calibration import image_weights
 from skcl.scoring.metrics import METRICS, class_accuracies
 from skcl.scoring.scores import Scores
-from skcl.scoring.suspects import label_suspects
 
 RAREST, SWAPPED, LEFT_OUT = 0.3, 0.05, 0.2
 Figures = dict[str, float]
@@ -115,11 +114,11 @@ def found_swaps(pool: Pool, rows: np.ndarray, theirs: GridSearchCV, generator: n
     labels, chosen = pool.labels[rows].copy(), generator.choice(len(rows), round(SWAPPED * len(rows)), replace=False)
     labels[chosen] = np.roll(labels[chosen], 1)
     is_swapped = labels != pool.labels[rows]
-    scores = pool.fit(rows, labels).result.scores
-    assert scores.names is not None
+    result = pool.fit(rows, labels).result
+    assert result.scores.names is not None
     swapped = set(pool.split.names[rows[is_swapped]])
-    suspects = scores.names[label_suspects(scores)[: len(swapped)]]
-    found = {"swaps among as many suspects, %": np.mean([name in swapped for name in suspects])}
+    suspects = result.scores.names[list(result.suspects[: len(swapped)])]
+    found = {"swaps among as many suspects, %": len(swapped.intersection(suspects)) / len(swapped)}
     shares = cross_val_predict(
         clone(theirs.best_estimator_), pool.features[rows].numpy(), labels, method="predict_proba"
     )

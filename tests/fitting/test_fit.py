@@ -173,3 +173,12 @@ def test_the_size_of_a_download_is_said(monkeypatch, tmp_path):
     assert downloads.download_notice(str(tmp_path)) == ""
     monkeypatch.setattr(downloads, "try_to_load_from_cache", lambda *_, **__: "a file")
     assert downloads.download_notice("owner/model") == ""
+
+
+def test_a_misfiled_photograph_is_the_first_suspect_on_the_page(tmp_path, tiny_backbone):
+    # The first class cannot be scored, so positions in the scores are not those in the data.
+    photos = write_classes(tmp_path / "photos", {"ant": 1, "bee": 20, "cat": 20, "dog": 10})
+    (photos / "bee" / "0003.png").rename(photos / "dog" / "misfiled.png")
+    library.fit(photos, page=tmp_path / "page", backbone=tiny_backbone, progress=False)
+    suspects = (tmp_path / "page" / "report.html").read_text(encoding="utf-8").split('id="suspects"')[1]
+    assert "misfiled.png" in suspects.split("</figure>")[0]

@@ -41,7 +41,7 @@ def pictures(html):
 def test_in_a_browser(case, tmp_path):
     from playwright.sync_api import sync_playwright
 
-    (file := tmp_path / "page.html").write_bytes(model_page(*case, True, subject=NAMES[0], notes=NAMES[:2]))
+    (file := tmp_path / "page.html").write_bytes(model_page(*case, [1, 12, 13], subject=NAMES[0], notes=NAMES[:2]))
     for path in case[1]:
         path.unlink()
     with sync_playwright() as playwright:
@@ -87,7 +87,7 @@ def test_its_size_is_bounded():
     generator = np.random.default_rng(0)
     scores = Scores(generator.normal(size=(4000, 800)), np.arange(4000) % 700, class_counts=np.arange(800) % 150 + 1)
     noise = generator.integers(256, size=(200, 200, 3), dtype=np.uint8)
-    html = model_page(scores, [noise] * 4000, True).decode()
+    html = model_page(scores, [noise] * 4000, range(4000)).decode()
     assert len(pictures(html)) == MOST_MISTAKES + MOST_SUSPECTS and len(re.sub(r"base64,[^\"]+", "", html)) < 150_000
 
 

@@ -81,7 +81,7 @@ def _page(result: FitResult, dataset: Dataset) -> bytes:
     return model_page(
         result.scores,
         train.images[rows] if train.paths is None else train.paths[rows],
-        out_of_fold=True,
+        suspects=result.suspects,
         evaluation=result.estimate,
         subject=f"{result.chosen.method} on {result.chosen.backbone}.",
         notes=[*result.on_other_images(), *result.warnings],

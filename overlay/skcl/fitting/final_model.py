@@ -26,6 +26,7 @@ from skcl.plan.run_folders import versions_for
 from skcl.runs.config import PosthocRecord
 from skcl.scoring.calibration import ERROR_RATE, Likeliest, unsure_threshold
 from skcl.scoring.scores import Scores
+from skcl.scoring.suspects import label_suspects
 
 
 class FittedModel(Model):
@@ -49,6 +50,7 @@ def fit_model(encoded: Sequence[Encoded], listener: Listener) -> FittedModel:
         images=len(dataset.train),
         estimate=estimate_of(found, scores),
         unscored=[dataset.class_names[label] for label in np.setdiff1d(dataset.train.labels, scores.labels)],
+        suspects=label_suspects(scores, [contender.logits for contender in found.contenders]).tolist(),
         tried=[Tried.of(contender, scores.labels) for contender in found.contenders],
         chosen=Tried.of(winner, scores.labels),
         unsure=unsure_threshold(held_out, np.ones(scores.classes), ERROR_RATE),

@@ -39,13 +39,15 @@ class Tried:
 class FitResult(Printed):
     """The model was trained on `images` images. `estimate` is of their out-of-fold `scores`.
 
-    `unscored` names the classes that those leave out. `apart` has the model's figures on the data's own validation and
-    test images, which it was not trained on.
+    `unscored` names the classes that those leave out, and `suspects` are the positions in them of the doubtful labels,
+    from the worst. `apart` has the model's figures on the data's own validation and test images, which it was not
+    trained on.
     """
 
     images: int
     estimate: EvaluationResult
     unscored: Sequence[str]
+    suspects: Sequence[int]
     tried: Sequence[Tried]
     chosen: Tried
     unsure: Threshold

@@ -17,7 +17,6 @@ from skcl.report import model_findings as findings
 from skcl.report.page import template
 from skcl.runs.folder import RunFolder
 from skcl.scoring.scores import Scores
-from skcl.scoring.suspects import label_suspects
 
 MODEL_PAGE = "report.html"
 # These keep the page under about 2 MB, whatever the number of images and classes.
@@ -40,7 +39,7 @@ class _Card:
 def model_page(
     scores: Scores,
     images: Pictures,
-    out_of_fold: bool = False,
+    suspects: Sequence[int] | None = None,
     *,
     evaluation: EvaluationResult | None = None,
     subject: str = "",
@@ -52,8 +51,8 @@ def model_page(
     Args:
         scores: The model's answers.
         images: The path of each image of `scores`, or its pixels as uint8 [H, W, 3].
-        out_of_fold: They are training images, each scored by a model that was trained without it. The page then also
-            shows those whose labels are most likely wrong.
+        suspects: The positions of the doubtful labels, from the worst. They are given only for training images, each
+            scored by a model that was trained without it.
         evaluation: The figures to show, if they are not the plain ones of `scores`.
         subject: Names the model and the images, in the title.
         notes: Whatever the reader must know beside the figures.
@@ -65,14 +64,14 @@ def model_page(
     rare, weak = findings.rare_classes(scores, evaluation), findings.weak_classes(evaluation)
     confusions = findings.confusions_of(scores)
     mistakes = sum(map(len, confusions.values()))
-    suspects = label_suspects(scores)[: min(MOST_SUSPECTS, mistakes)].tolist() if out_of_fold else []
+    doubted = (suspects or ())[:MOST_SUSPECTS]
     shown = findings.mistakes_to_show(confusions, MOST_MISTAKES)
-    cards = _cards(scores, images, sorted({*suspects, *shown}), pixel_max)
+    cards = _cards(scores, images, sorted({*doubted, *shown}), pixel_max)
     page = template("model_page.html.j2").render(
         version=__version__,
         subject=subject,
         notes=notes,
-        out_of_fold=out_of_fold,
+        out_of_fold=suspects is not None,
         images=len(scores.labels),
         classes=len(np.unique(scores.labels)),
         overall=evaluation.metrics["balanced"],
@@ -89,7 +88,7 @@ def model_page(
         confusions=findings.confusion_table(scores, confusions),
         mistakes=mistakes,
         mistake_cards=[cards[index] for index in shown],
-        suspect_cards=[cards[index] for index in suspects],
+        suspect_cards=[cards[index] for index in doubted],
     )
     return page.encode()
 

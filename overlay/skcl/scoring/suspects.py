@@ -1,21 +1,24 @@
 """Which labels are most likely wrong, by the answers of models that were not trained on those images."""
 
-import numpy as np
+from collections.abc import Sequence
 
-from skcl.errors import UserError
+import numpy as np
+from scipy.special import logsumexp
+
 from skcl.scoring.scores import Scores
 
 
-def label_suspects(scores: Scores) -> np.ndarray:
-    """int [N]: the positions of all images, from the most doubtful label to the least. `scores` are out-of-fold.
+def label_suspects(scores: Scores, opinions: Sequence[np.ndarray]) -> np.ndarray:
+    """int: the positions of the images whose label the out-of-fold `scores` contradict, from the most doubtful.
 
-    The doubt is the log-odds of the predicted class against the given label. That is large only where the label is
-    unlikely and one other class is likely, so an image that is merely hard comes later than one of another class.
-    The images whose label is the prediction follow, from the least confident.
+    `opinions` are several models' out-of-fold logits [N, C] for those images, calibrated for equally common classes,
+    so that exp(logit_c) is in proportion to p(x|c). If labels change places at random, Bayes' rule gives the odds
+    that label y is wrong as a constant times Σ_{c≠y} n_c·p(x|c) / p(x|y), for classes of n_c images. The doubt is
+    the mean of the models' log-odds, since an image that only one of them finds hard is seldom mislabelled.
     """
-    confidence, log_likelihood = scores.answers.confidence, scores.answers.log_likelihood
-    if confidence is None or log_likelihood is None:
-        raise UserError("Doubtful labels are found from logits or probabilities, and these scores have only classes.")
-    is_contradicted = scores.predictions != scores.labels
-    doubt = np.where(is_contradicted, np.log(confidence) - log_likelihood, -confidence)
-    return np.argsort(-doubt, kind="stable")
+    assert scores.class_counts is not None
+    rows = np.flatnonzero(scores.predictions != scores.labels)
+    labels = scores.labels[rows]
+    others = np.where(np.arange(scores.classes) == labels[:, None], 0, scores.class_counts)
+    doubt = np.mean([logsumexp(logits[rows], axis=1, b=others) - logits[rows, labels] for logits in opinions], axis=0)
+    return rows[np.argsort(-doubt, kind="stable")]
