@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 
@@ -119,8 +119,11 @@ def found_swaps(pool: Pool, rows: np.ndarray, theirs: GridSearchCV, generator: n
     swapped = set(pool.split.names[rows[is_swapped]])
     suspects = result.scores.names[list(result.suspects[: len(swapped)])]
     found = {"swaps among as many suspects, %": len(swapped.intersection(suspects)) / len(swapped)}
+    # Shuffled, as cleanlab's own are. The rows are in the order of their true classes, so folds taken in order would
+    # gather every swap in the first and the last, which no folder of photographs does.
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
     shares = cross_val_predict(
-        clone(theirs.best_estimator_), pool.features[rows].numpy(), labels, method="predict_proba"
+        clone(theirs.best_estimator_), pool.features[rows].numpy(), labels, cv=folds, method="predict_proba"
     )
     for method in ("self_confidence", "normalized_margin"):
         order = np.argsort(get_label_quality_scores(labels, shares, method=method))
