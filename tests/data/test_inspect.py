@@ -6,7 +6,7 @@ from PIL import Image
 
 from skcl.plan.preparation import prepare
 from skcl.plan.request import Request
-from skcl.plan.step_cost import ImageCost
+from skcl.plan.step_memory import StepMemory
 from tests.support.images import load, write_images
 
 
@@ -22,7 +22,8 @@ def root(tmp_path):
 @pytest.fixture
 def known_cost(monkeypatch):
     """A view takes 1 s and 1 MB to train on, and 2 s to turn into features."""
-    monkeypatch.setattr("skcl.native.forecast.image_cost", lambda *_: ImageCost(1.0, 1e6))
+    monkeypatch.setattr("skcl.native.forecast.training_seconds", lambda *_: 1.0)
+    monkeypatch.setattr("skcl.native.forecast.step_memory", lambda *_: StepMemory(0, 1e6))
     monkeypatch.setattr("skcl.native.forecast.forward_seconds", lambda *_, **__: 2.0)
 
 

@@ -17,7 +17,7 @@ from skcl.methods.variants import PAPER_METHOD, VARIANTS
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.model.network import Network
 from skcl.native.schedule import learning_rate
-from skcl.plan.step_cost import ImageCost
+from skcl.plan.step_memory import StepMemory
 from skcl.runs.folder import find_runs
 from skcl.settings import Settings
 from tests.support.images import ANGLES, write_folder, write_graph
@@ -173,7 +173,7 @@ def test_edges_are_chosen_on_half_b_alone(small, shallow, monkeypatch):
 def test_a_step_that_cannot_fit_is_refused_before_a_run_is_made(small, monkeypatch, memory, remedy):
     # Four images in three views take 10.8 GB, which fits only if the libraries are forgotten.
     experiment = small("bcl", precision="fp32", batch_size=4)
-    monkeypatch.setattr("skcl.native.runtime.image_cost", lambda *_, **__: ImageCost(1.0, 0.9e9))
+    monkeypatch.setattr("skcl.native.runtime.step_memory", lambda *_: StepMemory(1.2e9, 0.9e9))
     monkeypatch.setattr("skcl.native.runtime.machine_memory", lambda: memory)
     with pytest.raises(UserError, match=remedy):
         train(experiment, 0, CPU)

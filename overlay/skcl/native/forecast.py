@@ -17,10 +17,14 @@ from skcl.native.runtime import tuned_for
 from skcl.plan.preparation import data_and_backbone
 from skcl.plan.request import Request
 from skcl.plan.selection import select
-from skcl.plan.step_cost import image_cost
+from skcl.plan.step_memory import step_memory
+from skcl.plan.threads import threads_apart
 
 _CPU = torch.device("cpu")
-_PIXELS_TIMED = 4 * 224 * 224
+_FORWARD_PIXELS = 4 * 224 * 224
+_TRAINING_PIXELS = 96 * 32 * 32
+# A forward pass alone, as a share of a training step.
+_EVALUATION_COST = 0.3
 _TRIES = 3
 _FLOAT_BYTES = 4
 
@@ -71,10 +75,11 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
         memory |= {"weights": 2 * weights, "features": _FLOAT_BYTES * record.feature_dim * (every + augmented)}
     else:
         views = len(kind.views)
-        cost = image_cost(record, side, views * batch_size, bf16, _TRIES)
-        epoch_seconds = cost.epoch_seconds(views * training, every - training)
+        seconds = training_seconds(encoder, side, views * batch_size, bf16)
+        epoch_seconds = seconds * (views * training + _EVALUATION_COST * (every - training))
+        step = views * batch_size * step_memory(record, side, bf16).per_view
         # With their gradients and momentum.
-        memory |= {"weights": 3 * weights, "step": round(views * batch_size * cost.step_bytes)}
+        memory |= {"weights": 3 * weights, "step": round(step)}
     return dataset, Forecast(
         variant=selection.variant.name,
         recipe=selection.recipe,
@@ -91,7 +96,7 @@ def forecast(request: Request) -> tuple[Dataset, Forecast]:
 
 def forward_seconds(encoder: nn.Module, side: int, bf16: bool) -> float:
     """For one image."""
-    images = torch.zeros(max(2, _PIXELS_TIMED // side**2), side, side, 3).permute(0, 3, 1, 2)
+    images = torch.zeros(max(2, _FORWARD_PIXELS // side**2), side, side, 3).permute(0, 3, 1, 2)
     encoder = copy.deepcopy(encoder).to(memory_format=torch.channels_last)
     timings = []
     for _ in range(_TRIES):
@@ -100,3 +105,16 @@ def forward_seconds(encoder: nn.Module, side: int, bf16: bool) -> float:
             encode(encoder, images, bf16)
         timings.append(time.perf_counter() - began)
     return min(timings) / len(images)
+
+
+def training_seconds(encoder: nn.Module, side: int, most_images: int, bf16: bool) -> float:
+    """For one image, forward and back."""
+    count = max(2, min(_TRAINING_PIXELS // side**2, most_images))
+    encoder = copy.deepcopy(encoder).to(memory_format=torch.channels_last).train().requires_grad_()
+    with torch.random.fork_rng(devices=[]), threads_apart(bf16):
+        images, timings = torch.rand(count, side, side, 3).permute(0, 3, 1, 2), []
+        for _ in range(_TRIES):
+            began = time.perf_counter()
+            encode(encoder, images, bf16).sum().backward()
+            timings.append(time.perf_counter() - began)
+    return min(timings) / count

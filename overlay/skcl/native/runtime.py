@@ -12,12 +12,10 @@ from skcl.model.backbones.resnet32 import RESNET32
 from skcl.native.modes import choose_mode
 from skcl.plan.experiment import Experiment
 from skcl.plan.freed_memory import keeping_freed_memory
-from skcl.plan.step_cost import fixed_bytes, image_cost
+from skcl.plan.step_memory import MEMORY_SHARE, step_memory
 
 # Each variant that one process trains is a compilation of the same function.
 _COMPILED_VARIANTS = 256
-# The rest of the memory is for the images and for other programs.
-_ADVISED_SHARE = 0.7
 
 
 def check_step_fits(experiment: Experiment, device: torch.device) -> None:
@@ -27,10 +25,10 @@ def check_step_fits(experiment: Experiment, device: torch.device) -> None:
     batch_size = min(experiment.settings.batch_size, len(experiment.dataset.train))
     record = experiment.backbone.record if experiment.backbone else RESNET32
     side = experiment.settings.input_size or experiment.dataset.image_size
-    cost = image_cost(record, side, 2, choose_mode(experiment.settings, device).bf16, tries=1)
-    fixed, per_image = fixed_bytes(record), len(experiment.method.kind.views) * cost.step_bytes
-    if (needed := fixed + batch_size * per_image) > (memory := machine_memory()):
-        fitting = int((_ADVISED_SHARE * memory - fixed) / per_image)
+    step = step_memory(record, side, choose_mode(experiment.settings, device).bf16)
+    per_image = len(experiment.method.kind.views) * step.per_view
+    if (needed := step.fixed + batch_size * per_image) > (memory := machine_memory()):
+        fitting = int((MEMORY_SHARE * memory - step.fixed) / per_image)
         remedy = f"--batch-size {fitting} or a smaller --image-size" if fitting > 1 else "a smaller --backbone"
         raise UserError(
             f"Training with a batch of {batch_size} needs about {needed / 1e9:.1f} GB, and this machine has "

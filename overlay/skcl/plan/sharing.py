@@ -11,7 +11,7 @@ from skcl.data.streaming import image_bytes, image_memory
 from skcl.model.backbones.resnet32 import RESNET32
 from skcl.plan.listener import Listener
 from skcl.plan.run_folders import stored_epochs
-from skcl.plan.step_cost import LIBRARY_BYTES, fixed_bytes, image_cost, weight_bytes
+from skcl.plan.step_memory import LIBRARY_BYTES, MEMORY_SHARE, step_memory, weight_bytes
 from skcl.runs.config import RunConfig
 from skcl.runs.folder import RunFolder
 
@@ -20,7 +20,6 @@ _SMALL_STEP = 32 * 32 * 32
 # A run that draws fewer pixels is over before another process has started. A smaller image counts as one of 32 × 32.
 _SHORT_RUN = 5_000 * 32 * 32
 _RUNS_ON_A_GPU = 3
-_MEMORY_SHARE = 0.7
 
 
 def available_threads() -> int:
@@ -44,7 +43,7 @@ def runs_at_once(configs: Sequence[RunConfig], device: torch.device, devices: in
     else:
         return 1
     unlike = {(config.backbone and config.backbone.fingerprint, *_sizes(config)): config for config in configs}
-    return max(1, min(wanted, int(_MEMORY_SHARE * memory / max(map(run_bytes, unlike.values())))))
+    return max(1, min(wanted, int(MEMORY_SHARE * memory / max(map(run_bytes, unlike.values())))))
 
 
 def is_short(config: RunConfig, epochs: int) -> bool:
@@ -60,7 +59,8 @@ def run_bytes(config: RunConfig) -> float:
     if frozen:
         features = 4 * record.feature_dim * images * (1 + config.settings.cached_views)
         return held + LIBRARY_BYTES + 2 * weight_bytes(record) + features
-    return held + fixed_bytes(record) + views * image_cost(record, side, 2, tries=1).step_bytes
+    step = step_memory(record, side)
+    return held + step.fixed + views * step.per_view
 
 
 def threads_for(

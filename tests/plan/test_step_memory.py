@@ -1,10 +1,11 @@
 from types import SimpleNamespace
 
 import pytest
+import torch
 from torch import nn
 
 from skcl.model.backbones.resnet32 import RESNET32
-from skcl.plan import step_cost
+from skcl.plan import step_memory
 
 
 class TokenMlp(nn.Sequential):
@@ -17,10 +18,11 @@ class TokenMlp(nn.Sequential):
         return super().forward(images.flatten(2).mT).mean(dim=1)
 
 
-@pytest.mark.parametrize("images", [2, 7])
+@pytest.mark.parametrize("gradients", [True, False])
 @pytest.mark.parametrize(("bf16", "each"), [(False, 4), (True, 2)])
-def test_an_image_costs_what_is_kept_of_its_tokens_and_nothing_for_the_weights(monkeypatch, images, bf16, each):
-    monkeypatch.setattr(step_cost, "family", lambda _: SimpleNamespace(build=lambda _: TokenMlp()))
-    cost = step_cost.image_cost(RESNET32, 4, images, bf16, tries=1)
+def test_an_image_costs_what_is_kept_of_its_tokens_and_nothing_for_the_weights(monkeypatch, gradients, bf16, each):
+    monkeypatch.setattr(step_memory, "family", lambda _: SimpleNamespace(build=lambda _: TokenMlp()))
+    with torch.set_grad_enabled(gradients):
+        step = step_memory.step_memory(RESNET32, 4, bf16)
     # The inputs of the first layer, of GELU and of the second layer, for 16 tokens.
-    assert cost.step_bytes == pytest.approx(1.3 * each * 16 * (3 + 50 + 50))
+    assert step.per_view == pytest.approx(1.3 * each * 16 * (3 + 50 + 50))
