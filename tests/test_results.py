@@ -12,6 +12,7 @@ from PIL import Image
 
 from skcl.api.load import load
 from skcl.comparison.run_folders import read_run_folders
+from skcl.comparison.stored_evaluations import with_scores
 from skcl.data.loading import load_dataset
 from skcl.data.spec import DataSpec
 from skcl.runs.folder import RunFolder, find_runs, kept_epoch
@@ -75,6 +76,13 @@ def test_the_manual_gives_a_variants_figures_in_its_own_row(variant):
         values = arm.values(column.lower().replace(" ", "_"))
         assert shown[column].split(" ± ")[0] == f"{np.mean(values):.2f}", column
     assert int(shown.get("Seeds", 1)) == len(find_runs(variant))
+
+
+def test_the_manual_gives_the_figures_of_lifts_evaluation():
+    shown = shown_row("CLIP on CIFAR-100-LT", ("lift",))
+    (scores,) = with_scores({"lift": ROOT / "results/cifar100-lt-seed0/lift"})["lift"]
+    for column in ("Balanced", "Many", "Medium", "Few"):
+        assert shown[column].split(" ± ")[0] == f"{measure(scores)[column.lower()]:.2f}", column
 
 
 def test_the_readme_gives_the_main_runs_best_epochs():
