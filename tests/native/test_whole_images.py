@@ -19,6 +19,7 @@ from skcl.inference.export import export_run
 from skcl.native.feature_cache import split_inputs
 from skcl.plan.preparation import prepare
 from skcl.plan.request import Request
+from tests.support.backbones import open_clip_folder
 from tests.support.training import CPU, assert_same_bits
 
 SMALL = {"cutmix_probability": 0.5, "batch_size": 4, "projection_hidden": 16, "projection_dim": 8, "precision": "fp32"}
@@ -63,6 +64,21 @@ def test_crops_reach_beyond_the_centre_square(large):
 def test_the_plain_view_leaves_out_the_border(large):
     whole, square = (first_view(large(whole_images=on), "plain")[:, 1].max() for on in (True, False))
     assert whole < 50 and square > 200
+
+
+@pytest.mark.parametrize("resample", ["bicubic", "bilinear"])
+def test_a_small_picture_is_enlarged_for_training_as_for_a_test(photos, tmp_path, resample):
+    for path in photos.rglob("*.png"):
+        noise = np.array(Image.open(path))[::8, :32:8, 2][:4]
+        Image.fromarray(np.hstack([noise[:, :2], noise[:, 1::-1]])).save(path)
+    backbone = open_clip_folder(tmp_path / "clip", {"interpolation": resample})
+    request = Request("native", "lift", 1, "finetune", DataSpec(str(photos)), str(backbone), out=tmp_path / "runs")
+    experiment = prepare(replace(request, changes={"smallest_crop": 1, "start": "means"}))
+    # The pictures are their own mirror images, and a crop of this size has all of one.
+    crops, plain = first_view(experiment, "classifier"), first_view(experiment, "plain")
+    whole = Image.open(experiment.dataset.train.paths[0]).resize((16, 16), Image.Resampling[resample.upper()])
+    np.testing.assert_array_equal(plain[0, 0], whole)
+    assert torch.equal(crops, plain)
 
 
 @pytest.mark.parametrize("shape", [(375, 500), (600, 60)])

@@ -12,6 +12,7 @@ from skcl.augment import geometry
 from skcl.augment.crops import Crops
 from skcl.augment.program import Step, run_program, to_device
 from skcl.augment.views import draw_view
+from skcl.data.framing import Framing
 from skcl.data.pictures import Decoding
 from skcl.data.read_ahead import read_ahead
 from skcl.data.split import Split
@@ -33,6 +34,8 @@ class WholeImageInputs:
         self.split, self.labels, self.decoding = split, split.labels, decoding
         self.settings, self.device, self.workers = settings, device, workers
         self.chunk = max(1, CHUNK_PIXELS["cpu"] // split.size**2)
+        # That of the test images: where small pictures are enlarged, a network can tell two filters apart.
+        self.filter = Image.Resampling[(decoding.framing or Framing()).filter.upper()]
 
     def fetch(self, chunks: Iterable[np.ndarray]) -> Iterator[_Originals]:
         return read_ahead(partial(self.split.fetch_whole, decoding=self.decoding), chunks, self.workers)
@@ -59,7 +62,7 @@ class WholeImageInputs:
     def _cropped(self, picture: Image.Image, box: list[int]) -> np.ndarray:
         top, left, height, width, mirrored = box
         crop = picture.crop((left, top, left + width, top + height))
-        square = crop.resize((self.split.size,) * 2, Image.Resampling.BILINEAR)
+        square = crop.resize((self.split.size,) * 2, self.filter)
         return np.asarray(ImageOps.mirror(square) if mirrored else square)
 
     def _stacked(self, squares: list[np.ndarray]) -> Tensor:
