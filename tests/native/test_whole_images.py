@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -79,6 +80,20 @@ def test_a_small_picture_is_enlarged_for_training_as_for_a_test(photos, tmp_path
     whole = Image.open(experiment.dataset.train.paths[0]).resize((16, 16), Image.Resampling[resample.upper()])
     np.testing.assert_array_equal(plain[0, 0], whole)
     assert torch.equal(crops, plain)
+
+
+def test_crops_of_images_without_files_take_the_backbones_filter_too(tmp_path):
+    image = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8)
+    images, labels = np.stack([image] * 6), np.arange(6) % 2
+    data = DataSpec(arrays=skcl.Data(train=(images, labels), test=(255 - images, labels)))
+    request = Request("native", "lift", 1, "finetune", data, str(open_clip_folder(tmp_path / "clip")), out=tmp_path)
+    crops = first_view(prepare(replace(request, changes={"start": "means"})), "classifier").permute(0, 2, 3, 1)
+    spans = list(combinations(range(9), 2))
+    boxes = [(left, top, right, bottom) for left, right in spans for top, bottom in spans]
+    bicubic = [np.asarray(Image.fromarray(image).crop(box).resize((8, 8), Image.Resampling.BICUBIC)) for box in boxes]
+    possible = {view.tobytes() for crop in bicubic for view in (crop, crop[:, ::-1])}
+    found = {crop.numpy().tobytes() for crop in crops}
+    assert len(found) > 50 and len(found - possible) == 0
 
 
 @pytest.mark.parametrize("shape", [(375, 500), (600, 60)])

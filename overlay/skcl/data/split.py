@@ -69,8 +69,9 @@ class Split:
         return images
 
     def fetch_whole(self, indices: np.ndarray, decoding: Decoding) -> list[tuple[np.ndarray, Image.Image]]:
-        """Each image's square and its uncropped picture, from its file."""
-        assert self.paths is not None
+        """Each image's square and its uncropped picture, from its file. Without a file, the square is all there is."""
+        if self.paths is None:
+            return [(square, Image.fromarray(square)) for square in self.images[indices]]
         found = read_whole(self.paths[indices].tolist(), decoding)
         self._refuse_changed(indices, (square for square, _ in found))
         return found

@@ -133,7 +133,8 @@ def split_inputs(
 ) -> Inputs:
     """A frozen backbone's cached features, with their `augmented` views if those are wanted. Otherwise the images."""
     split, spec = dataset.splits[role], dataset.spec
-    if settings.whole_images and augmented and split.paths is not None:
+    # The device scales crops bilinearly, which need not be a framing's filter.
+    if settings.whole_images and augmented and (split.paths is not None or spec.rules.framing):
         return WholeImageInputs(split, spec.rules.decoding(split.size, spec.pixel_max), settings, device, workers)
     if cache and settings.backbone_weights == "frozen":
         return FeatureInputs(cache.features(split, 1 + settings.cached_views * augmented, role), split.labels, device)
