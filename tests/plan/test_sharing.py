@@ -122,3 +122,16 @@ def test_the_time_left_comes_from_the_first_steps_and_then_from_epochs(monkeypat
     clock.now = 600
     run.epoch({"epoch": 1, "loss": 1, "top1": 1, "balanced": 1, "seconds": 600})
     assert f"{duration(11 * 600 / 2)} left" in capsys.readouterr().out
+
+
+def test_an_epoch_that_was_resumed_near_its_end_counts_in_full(monkeypatch, capsys):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr("skcl.cli.progress.time", SimpleNamespace(monotonic=lambda: clock.now))
+    display = ProgressDisplay()
+    display.planned(4, 1, True)
+    run = display.of_one_run()
+    run.started("seed 0", 2, 6, 10)
+    clock.now = 60
+    run.step(10, 1.0)
+    run.epoch({"epoch": 3, "loss": 1, "top1": 1, "balanced": 1, "seconds": 600})
+    assert f"{duration(3 * 600)} left" in capsys.readouterr().out

@@ -113,7 +113,8 @@ class _RunDisplay(Listener):
 
     def epoch(self, metrics: Metrics) -> None:
         now, whole = time.monotonic(), self.whole
-        whole.durations.append(now - self.epoch_began)
+        # The clock has seen only the end of an epoch that was resumed.
+        whole.durations.append(max(now - self.epoch_began, metrics["seconds"]))
         whole.epochs_left -= 1
         self.epoch_began = self.last_line = now
         self.epochs_done, self.share_of_epoch, self.first_step = metrics["epoch"], 0.0, None
