@@ -108,9 +108,14 @@ def test_a_mistake_in_another_process_names_the_users_line(small_data, tmp_path)
         train(f"{tmp_path}/mine.py:Fails", small_data[0], **options)
 
 
-def test_the_time_left_comes_from_the_first_steps_and_then_from_epochs(monkeypatch, capsys):
+@pytest.fixture
+def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr("skcl.cli.progress.time", SimpleNamespace(monotonic=lambda: clock.now))
+    return clock
+
+
+def test_the_time_left_comes_from_the_first_steps_and_then_from_epochs(clock, capsys):
     display = ProgressDisplay()
     display.planned(12, 2, True)
     run = display.of_one_run()
@@ -124,9 +129,7 @@ def test_the_time_left_comes_from_the_first_steps_and_then_from_epochs(monkeypat
     assert f"{duration(11 * 600 / 2)} left" in capsys.readouterr().out
 
 
-def test_an_epoch_that_was_resumed_near_its_end_counts_in_full(monkeypatch, capsys):
-    clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr("skcl.cli.progress.time", SimpleNamespace(monotonic=lambda: clock.now))
+def test_an_epoch_that_was_resumed_near_its_end_counts_in_full(clock, capsys):
     display = ProgressDisplay()
     display.planned(4, 1, True)
     run = display.of_one_run()

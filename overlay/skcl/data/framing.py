@@ -24,6 +24,10 @@ class Framing:
     rounds_down: bool = False
     fill: tuple[int, int, int] = (0, 0, 0)
 
+    @property
+    def resampling(self) -> Image.Resampling:
+        return Image.Resampling[self.filter.upper()]
+
     def scaled_side(self, side: int) -> int:
         # A share that was worked out from two lengths must give the longer one back.
         return math.floor(side / self.crop_share + 1e-6)
@@ -38,7 +42,7 @@ class Framing:
             # Its ends are cut off anyway, and scaled up they could fill the memory.
             picture = self._centre(picture, longest)
         width, height = self._scaled_size(picture.size, self.scaled_side(side))
-        part = self._centre(picture.resize((width, height), Image.Resampling[self.filter.upper()]), side)
+        part = self._centre(picture.resize((width, height), self.resampling), side)
         if part.size == (side, side):
             return part
         whole = Image.new("RGB", (side, side), self.fill)

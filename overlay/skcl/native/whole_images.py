@@ -35,7 +35,7 @@ class WholeImageInputs:
         self.settings, self.device, self.workers = settings, device, workers
         self.chunk = max(1, CHUNK_PIXELS["cpu"] // split.size**2)
         # That of the test images: where small pictures are enlarged, a network can tell two filters apart.
-        self.filter = Image.Resampling[(decoding.framing or Framing()).filter.upper()]
+        self.filter = (decoding.framing or Framing()).resampling
 
     def fetch(self, chunks: Iterable[np.ndarray]) -> Iterator[_Originals]:
         return read_ahead(partial(self.split.fetch_whole, decoding=self.decoding), chunks, self.workers)
