@@ -78,9 +78,10 @@ def test_the_manual_gives_a_variants_figures_in_its_own_row(variant):
     assert int(shown.get("Seeds", 1)) == len(find_runs(variant))
 
 
-def test_the_manual_gives_the_figures_of_lifts_evaluation():
-    shown = shown_row("CLIP on CIFAR-100-LT", ("lift",))
-    (scores,) = with_scores({"lift": ROOT / "results/cifar100-lt-seed0/lift"})["lift"]
+@pytest.mark.parametrize("name", ["lift", "lift-mixed-filters"])
+def test_the_manual_gives_the_figures_of_lifts_evaluations(name):
+    shown = shown_row("CLIP on CIFAR-100-LT", (name,))
+    (scores,) = with_scores({name: ROOT / "results/cifar100-lt-seed0" / name})[name]
     for column in ("Balanced", "Many", "Medium", "Few"):
         assert shown[column].split(" ± ")[0] == f"{measure(scores)[column.lower()]:.2f}", column
 
