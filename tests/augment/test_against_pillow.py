@@ -10,7 +10,7 @@ from torchvision.transforms import functional
 
 from skcl.augment import colour, geometry
 from skcl.augment.autoaugment import OPERATIONS, magnitude, policy
-from tests.support import UPSTREAM
+from tests.support import PILLOW_ROUNDS, UPSTREAM
 from tests.support.photos import photos
 
 GREY = (128, 128, 128)
@@ -85,9 +85,11 @@ CASES = {
     ),
     geometry.blur: (between(0.1, 2), lambda image, sigma: image.filter(ImageFilter.GaussianBlur(sigma)), 2),
 }
+TRUNCATED = (colour.autocontrast, colour.brightness, colour.contrast, colour.saturation, colour.sharpness)
 
 
 def errors(operation, images, parameters, reference):
+    """In grey levels, beyond the one by which a rounded value may lie above a truncated one."""
     batch = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous()
     ours = operation(batch, torch.from_numpy(parameters)).permute(0, 2, 3, 1).numpy()
     assert np.array_equal(batch.permute(0, 2, 3, 1), images), "the input was overwritten"
@@ -95,7 +97,10 @@ def errors(operation, images, parameters, reference):
     theirs = [
         reference(Image.fromarray(image), value) for image, value in zip(images, parameters.tolist(), strict=True)
     ]
-    return np.abs(ours.astype(int) - np.stack(theirs))
+    shortfall = np.stack(theirs).astype(int) - ours
+    if PILLOW_ROUNDS and operation in TRUNCATED:
+        shortfall -= shortfall > 0
+    return np.abs(shortfall)
 
 
 @pytest.mark.parametrize("size", [32, 45])
@@ -106,6 +111,19 @@ def test_it_matches_pillow(operation, size):
     error = errors(operation, images, draw(np.random.default_rng(1), len(images), size), reference)
     assert error.max() <= tolerance
     assert error.mean() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("operation", "factor", "expected"),
+    [
+        (colour.brightness, 0.75, [0, 9, 18]),  # 0, 9.75, 18.75
+        (colour.contrast, 0.25, [9, 13, 16]),  # 9.75, 13, 16, about the mean of 13
+        (colour.autocontrast, 0, [0, 132, 254]),  # 0, 132.6, and 25 × (255 / 25), which is just short in float64
+    ],
+)
+def test_colours_are_truncated_whichever_pillow_is_installed(operation, factor, expected):
+    image = torch.tensor([0, 13, 25], dtype=torch.uint8).expand(1, 3, 3, 3)
+    assert operation(image, torch.tensor([factor]))[0, 0, 0].tolist() == expected
 
 
 def test_rotation_matches_pillow_but_for_pixels_on_a_boundary():

@@ -1,4 +1,4 @@
-"""Operations on each pixel's colour. Rounding is Pillow's, so most results are Pillow's to the bit."""
+"""Operations on each pixel's colour. Rounding is that of Pillow up to 13.0, so most results are its own to the bit."""
 
 import torch
 from torch import Tensor
